@@ -68,6 +68,8 @@ type Request struct {
 	Query   string `json:"query,omitzero"`
 	Limit   int    `json:"limit,omitzero"`
 	Refresh bool   `json:"refresh,omitzero"`
+	// Cached has OpList answer from the catalog cache alone, for shell completion.
+	Cached bool `json:"cached,omitzero"`
 
 	Bridge string `json:"bridge,omitzero"`
 	Strict bool   `json:"strict,omitzero"`
