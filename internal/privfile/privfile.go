@@ -1,0 +1,203 @@
+// Package privfile creates directories and files that only their owner can
+// read, and replaces files so that a reader sees the old bytes or the new.
+package privfile
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+const (
+	dirMode  fs.FileMode = 0o700
+	fileMode fs.FileMode = 0o600
+)
+
+// Dir creates a private directory, with its parents. If it exists, it must be
+// the user's own, and others lose their access to it. Parents stay as they are.
+func Dir(path string) error {
+	if err := os.MkdirAll(path, dirMode); err != nil {
+		return err
+	}
+	info, err := ownDir(path)
+	if err != nil {
+		return err
+	}
+	// A sticky directory, such as /tmp for root, is shared on purpose.
+	if info.Mode().Perm() == dirMode || info.Mode()&fs.ModeSticky != 0 {
+		return nil
+	}
+	return os.Chmod(path, dirMode)
+}
+
+// CheckDir refuses a directory that is someone else's, and creates nothing.
+// If there is none, the error matches fs.ErrNotExist.
+func CheckDir(path string) error {
+	_, err := ownDir(path)
+	return err
+}
+
+func ownDir(path string) (fs.FileInfo, error) {
+	path = filepath.Clean(path) // a trailing slash would make Lstat follow a link
+	info, err := os.Lstat(path)
+	if err != nil {
+		return nil, err
+	}
+	me := os.Geteuid()
+	if info.Mode()&fs.ModeSymlink != 0 {
+		// Whoever owns the link can point it elsewhere after this check.
+		if uid, _ := owner(info); uid != me && uid != 0 {
+			return nil, foreign(path, uid)
+		}
+		if info, err = os.Stat(path); err != nil {
+			return nil, err
+		}
+	}
+	if !info.IsDir() {
+		return nil, fmt.Errorf("%s is not a directory: move it away", path)
+	}
+	if uid, _ := owner(info); uid != me {
+		return nil, foreign(path, uid)
+	}
+	return info, nil
+}
+
+func foreign(path string, uid int) error {
+	return fmt.Errorf("%s is owned by another user (uid %d): choose a directory of your own, or take it back with `sudo chown -R %d %q`",
+		path, uid, os.Geteuid(), path)
+}
+
+func owner(info fs.FileInfo) (uid, gid int) {
+	st := info.Sys().(*syscall.Stat_t)
+	return int(st.Uid), int(st.Gid)
+}
+
+// Write replaces a private file atomically, recreating its directory if that
+// was deleted. It does not wait for the disk.
+func Write(path string, data []byte) error {
+	err := swap(path, data, nil)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = Dir(filepath.Dir(path)); err == nil {
+			err = swap(path, data, nil)
+		}
+	}
+	return err
+}
+
+// OpenAppend opens a private file for appending, recreating its directory if
+// that was deleted.
+func OpenAppend(path string) (*os.File, error) {
+	const flags = os.O_WRONLY | os.O_APPEND | os.O_CREATE
+	f, err := os.OpenFile(path, flags, fileMode)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = Dir(filepath.Dir(path)); err == nil {
+			f, err = os.OpenFile(path, flags, fileMode)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() && info.Mode().Perm() != fileMode {
+		if err := f.Chmod(fileMode); err != nil {
+			return nil, errors.Join(err, f.Close())
+		}
+	}
+	return f, nil
+}
+
+// Replace atomically and durably replaces one of the user's own files. If path
+// is a link, the link stays and its target changes. The file keeps its mode and
+// owner; a new one gets mode, and any directories that it needs.
+func Replace(path string, data []byte, mode fs.FileMode) error {
+	path, err := follow(path)
+	if err != nil {
+		return err
+	}
+	old, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		err = os.MkdirAll(filepath.Dir(path), dirMode)
+	case err == nil && !old.Mode().IsRegular():
+		err = fmt.Errorf("%s is not a regular file", path)
+	}
+	if err != nil {
+		return err
+	}
+	err = swap(path, data, func(f *os.File) error {
+		if old != nil {
+			mode = old.Mode()
+			if err := keepOwner(f, old); err != nil {
+				return err
+			}
+		}
+		if err := f.Chmod(mode); err != nil {
+			return err
+		}
+		return f.Sync()
+	})
+	if err != nil {
+		return err
+	}
+	// The file is replaced by now, so a file system that cannot sync a
+	// directory is no reason to report a failure.
+	if dir, err := os.Open(filepath.Dir(path)); err == nil {
+		_ = dir.Sync()
+		_ = dir.Close()
+	}
+	return nil
+}
+
+func keepOwner(f *os.File, old fs.FileInfo) error {
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	uid, gid := owner(old)
+	if u, g := owner(info); u == uid && g == gid {
+		return nil
+	}
+	return f.Chown(uid, gid)
+}
+
+// follow resolves links like filepath.EvalSymlinks, but the last may dangle.
+func follow(path string) (string, error) {
+	const maxLinks = 40
+	for range maxLinks {
+		dir, name := filepath.Split(path)
+		if resolved, err := filepath.EvalSymlinks(dir + "."); err == nil {
+			dir = resolved + string(filepath.Separator)
+		}
+		path = dir + name
+		target, err := os.Readlink(path)
+		if err != nil {
+			return path, nil // not a link; any other fault shows when it is opened
+		}
+		if path = target; !filepath.IsAbs(target) {
+			path = dir + target // not Join: ".." after a link must not be folded away
+		}
+	}
+	return "", &fs.PathError{Op: "replace", Path: path, Err: syscall.ELOOP}
+}
+
+// swap writes a private file beside path, lets finish adjust it, and renames it.
+func swap(path string, data []byte, finish func(*os.File) error) error {
+	f, err := os.CreateTemp(filepath.Dir(path), ".sluice-*.tmp")
+	if err != nil {
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	_, err = f.Write(data)
+	if err == nil && finish != nil {
+		err = finish(f)
+	}
+	if err = errors.Join(err, f.Close()); err == nil {
+		err = os.Rename(f.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(f.Name())
+		return fmt.Errorf("write %s: %w", path, err)
+	}
+	return nil
+}
