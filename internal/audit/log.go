@@ -1,0 +1,186 @@
+package audit
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// FileName is the current audit file in the state directory.
+const FileName = "audit.jsonl"
+
+const (
+	rollSize = 32 << 20
+	// A rolled file is numbered, so that its order survives a change of clock.
+	rolledPrefix = "audit-%08d-"
+	stampLayout  = "20060102T150405.000000Z"
+)
+
+// Log is the audit log. Goroutines may share a Log, and processes a directory.
+type Log struct {
+	dir      string
+	rollSize int64
+	echo     *echoer // nil without an echo
+	buffers  sync.Pool
+
+	mu      sync.Mutex // guards the rest
+	out     *appender  // nil while the file cannot be opened
+	problem error
+	closed  bool
+}
+
+// Open opens the audit log in dir. A failure shows in Problem, and every write
+// tries again. If echo is not nil, each line is also copied to it.
+func Open(dir string, echo io.Writer) *Log {
+	l := &Log{dir: dir, rollSize: rollSize}
+	l.buffers.New = func() any { return new([]byte) }
+	if echo != nil {
+		l.echo = startEcho(echo)
+	}
+	l.problem = l.reopen()
+	return l
+}
+
+// Write records r, and returns once the line is in the file. It does nothing after Close.
+func (l *Log) Write(r Record) {
+	buffer := l.buffers.Get().(*[]byte)
+	defer l.buffers.Put(buffer)
+	*buffer = r.appendLine((*buffer)[:0])
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return
+	}
+	l.problem = l.write(*buffer)
+	if l.echo != nil {
+		l.echo.send(*buffer)
+	}
+}
+
+func (l *Log) write(line []byte) error {
+	var rollErr error
+	if l.out != nil && l.out.size >= l.rollSize {
+		// A file that cannot be rolled still takes the line.
+		rollErr = l.roll()
+	}
+	if l.out == nil || l.out.lost() {
+		if err := l.reopen(); err != nil {
+			return err
+		}
+	}
+	return errors.Join(l.out.write(line), rollErr)
+}
+
+func (l *Log) reopen() (err error) {
+	l.out.close()
+	l.out, err = openAppender(l.dir, filepath.Join(l.dir, FileName))
+	return err
+}
+
+// roll gives the full file a name of its own, and closes it.
+func (l *Log) roll() error {
+	// The lock keeps a second process from renaming the file that replaces this
+	// one. Whoever holds it is rolling, so there is nothing to wait for.
+	fd := int(l.out.file.Fd())
+	if err := syscall.Flock(fd, syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		return nil
+	}
+	if l.out.inPlace() {
+		if err := l.renameFull(); err != nil {
+			_ = syscall.Flock(fd, syscall.LOCK_UN)
+			return err
+		}
+	}
+	l.out.close()
+	l.out = nil
+	return nil
+}
+
+func (l *Log) renameFull() error {
+	if l.out.size < l.rollSize { // someone has truncated it
+		return nil
+	}
+	rolled, err := rolledFiles(l.dir)
+	if err != nil {
+		return err
+	}
+	last := 0
+	if len(rolled) > 0 {
+		last, _ = rolledNumber(filepath.Base(rolled[len(rolled)-1]))
+	}
+	name := fmt.Sprintf(rolledPrefix+"%s.jsonl", last+1, time.Now().UTC().Format(stampLayout))
+	return os.Rename(l.out.file.Name(), filepath.Join(l.dir, name))
+}
+
+func rolledNumber(name string) (number int, ok bool) {
+	_, err := fmt.Sscanf(name, rolledPrefix, &number)
+	return number, err == nil && strings.HasSuffix(name, ".jsonl")
+}
+
+// rolledFiles returns the paths of the full audit files, oldest first.
+func rolledFiles(dir string) ([]string, error) {
+	return listFiles(dir, func(name string) bool {
+		_, ok := rolledNumber(name)
+		return ok
+	})
+}
+
+// listFiles returns the paths of the regular files in dir that match, sorted.
+func listFiles(dir string, match func(name string) bool) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var paths []string
+	for _, entry := range entries {
+		if entry.Type().IsRegular() && match(entry.Name()) {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return paths, nil
+}
+
+// Check opens the file anew if it was deleted, or rolled by another process.
+// Write notices that only after a second, so call Check on file events.
+func (l *Log) Check() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.closed && (l.out == nil || !l.out.inPlace()) {
+		l.problem = l.reopen()
+	}
+}
+
+// Problem returns why the log cannot be written, or nil once it can again.
+func (l *Log) Problem() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return describeProblem("audit log", l.dir, l.problem)
+}
+
+func describeProblem(log, dir string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot write the %s: %w; check the free space and permissions of %s", log, err, dir)
+}
+
+// Close closes the file, and gives the echo a moment to catch up.
+func (l *Log) Close() {
+	l.mu.Lock()
+	wasOpen := !l.closed
+	l.closed = true
+	l.out.close()
+	l.out = nil
+	l.mu.Unlock()
+	if wasOpen && l.echo != nil {
+		l.echo.stop()
+	}
+}

@@ -1,0 +1,142 @@
+// Package audit writes and reads the two logs of calls: the audit log, which
+// holds metadata only, and the payload log, which holds arguments and results.
+package audit
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"sluice/internal/termtext"
+)
+
+// Operation is what a client asked for.
+type Operation string
+
+// The operations that are recorded.
+const (
+	OpCall     Operation = "call"
+	OpList     Operation = "list"
+	OpDescribe Operation = "describe"
+	OpSearch   Operation = "search"
+)
+
+// Transport is the front by which a request came.
+type Transport string
+
+// The transports.
+const (
+	TransportHTTP   Transport = "http"
+	TransportStdio  Transport = "stdio"
+	TransportUnix   Transport = "unix"
+	TransportBridge Transport = "file_bridge"
+)
+
+// Outcome is how a request ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Success       Outcome = "success"
+	UpstreamError Outcome = "upstream_error"
+	InvalidTool   Outcome = "invalid_tool"
+	PolicyDenied  Outcome = "policy_denied"
+	Timeout       Outcome = "timeout"
+	Cancelled     Outcome = "cancelled"
+	Shutdown      Outcome = "shutdown"
+)
+
+// Record is one line of the audit log. Empty strings are written as null.
+type Record struct {
+	Time                  time.Time // zero means now
+	Operation             Operation
+	Upstream, Tool, Agent string
+	Transport             Transport
+	Duration              time.Duration
+	Outcome               Outcome
+	ErrorClass            string
+	// Result is never written: only its length and SHA-256 are.
+	Result []byte
+}
+
+const (
+	// lineStart opens every line of both logs, and carries their format's version.
+	lineStart = `{"version":1,"timestamp":"`
+	// maxName is how many bytes of a name are kept. Names come from clients.
+	maxName = 256
+)
+
+func (r *Record) appendLine(b []byte) []byte {
+	b = appendStart(b, r.Time)
+	b = appendName(b, "operation", string(r.Operation))
+	b = appendName(b, "upstream", r.Upstream)
+	b = appendName(b, "tool", r.Tool)
+	b = appendName(b, "agent", r.Agent)
+	b = appendName(b, "transport", string(r.Transport))
+	b = appendDuration(b, r.Duration)
+	b = appendName(b, "outcome", string(r.Outcome))
+	b = appendName(b, "error_class", r.ErrorClass)
+	if len(r.Result) == 0 {
+		b = append(b, `,"result_bytes":null,"result_sha256":null`...)
+	} else {
+		sum := sha256.Sum256(r.Result)
+		b = strconv.AppendInt(append(b, `,"result_bytes":`...), int64(len(r.Result)), 10)
+		b = append(hex.AppendEncode(append(b, `,"result_sha256":"`...), sum[:]), '"')
+	}
+	// mcpgate's names for the upstream and the outcome.
+	b = appendName(b, "target", r.Upstream)
+	b = appendName(b, "status", string(r.Outcome))
+	return append(b, "}\n"...)
+}
+
+func appendStart(b []byte, t time.Time) []byte {
+	if t.IsZero() {
+		t = time.Now()
+	}
+	// The width is fixed, so that timestamps sort as text.
+	b = t.UTC().AppendFormat(append(b, lineStart...), "2006-01-02T15:04:05.000000Z")
+	return append(b, '"')
+}
+
+func appendDuration(b []byte, d time.Duration) []byte {
+	return strconv.AppendFloat(append(b, `,"duration_ms":`...), float64(d.Microseconds())/1000, 'f', 3, 64)
+}
+
+func appendName(b []byte, key, name string) []byte {
+	b = append(append(append(b, `,"`...), key...), `":`...)
+	return appendString(b, name)
+}
+
+// appendString quotes a name, cut to maxName. It escapes more than a JSON
+// encoder does, because these lines are shown on terminals.
+func appendString(b []byte, name string) []byte {
+	if name == "" {
+		return append(b, "null"...)
+	}
+	b = append(b, '"')
+	for i, r := range name {
+		if i >= maxName {
+			b = append(b, "…"...)
+			break
+		}
+		switch {
+		case r == '"' || r == '\\':
+			b = append(b, '\\', byte(r))
+		case needsEscape(r):
+			b = appendEscape(b, r)
+		default:
+			b = utf8.AppendRune(b, r)
+		}
+	}
+	return append(b, '"')
+}
+
+// needsEscape reports whether a terminal would act on r, or a reader split a line at it.
+func needsEscape(r rune) bool {
+	return termtext.Unsafe(r) || r == '\u2028' || r == '\u2029'
+}
+
+func appendEscape(b []byte, r rune) []byte { return fmt.Appendf(b, `\u%04x`, r) }

@@ -1,0 +1,173 @@
+package audit
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+)
+
+// chunkSize is how much is read at once. It is well above the longest record,
+// so a longer line is damage and is not kept in memory.
+const chunkSize = 64 << 10
+
+// Filter selects records. A field that is empty selects all.
+type Filter struct {
+	Upstream, Tool, Agent, Outcome, Operation, Transport string
+	Since                                                time.Time
+}
+
+// pick returns the record on a line if the filter selects it, and else nil.
+func (f Filter) pick(line []byte) []byte {
+	// Another process may have left half a record in front of this one.
+	if start := bytes.LastIndex(line, []byte(lineStart)); start > 0 {
+		line = line[start:]
+	}
+	var r struct {
+		Timestamp time.Time `json:"timestamp"`
+		Upstream  string    `json:"upstream"`
+		Tool      string    `json:"tool"`
+		Agent     string    `json:"agent"`
+		Outcome   string    `json:"outcome"`
+		Operation string    `json:"operation"`
+		Transport string    `json:"transport"`
+	}
+	is := func(want, got string) bool { return want == "" || want == got }
+	if json.Unmarshal(line, &r) == nil && !r.Timestamp.Before(f.Since) &&
+		is(f.Upstream, r.Upstream) && is(f.Tool, r.Tool) && is(f.Agent, r.Agent) &&
+		is(f.Outcome, r.Outcome) && is(f.Operation, r.Operation) && is(f.Transport, r.Transport) {
+		return bytes.Clone(line)
+	}
+	return nil
+}
+
+// Tail returns the last n records that f selects, oldest first and without
+// their newlines. Damaged lines are skipped, and a missing log is an empty one.
+func Tail(dir string, n int, f Filter) ([][]byte, error) {
+	current, rolled, err := snapshot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer current.close()
+	return tail(current, rolled, n, f)
+}
+
+// source is an audit file that is being read.
+type source struct {
+	file *os.File
+	info os.FileInfo
+	next int64 // the offset of the first line that a follower has yet to see
+}
+
+// openSource returns nil, and no error, for a file that does not exist.
+func openSource(path string) (*source, error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return &source{file: file, info: info}, nil
+}
+
+func (s *source) close() {
+	if s != nil {
+		_ = s.file.Close()
+	}
+}
+
+// snapshot opens the current file, which may be nil, and lists those before it.
+func snapshot(dir string) (current *source, rolled []string, err error) {
+	if current, err = openSource(filepath.Join(dir, FileName)); err != nil {
+		return nil, nil, err
+	}
+	// A listing may miss a file renamed during it, yet hold a later one. A
+	// second listing has everything up to the last file of the first.
+	first, err := rolledFiles(dir)
+	if err == nil && len(first) > 0 {
+		rolled, err = rolledFiles(dir)
+		rolled = slices.DeleteFunc(rolled, func(path string) bool { return path > first[len(first)-1] })
+	}
+	if err != nil {
+		current.close()
+		return nil, nil, err
+	}
+	// The file just opened may have been rolled since.
+	if i := slices.IndexFunc(rolled, current.isAt); i >= 0 {
+		rolled = rolled[:i]
+	}
+	return current, rolled, nil
+}
+
+func (s *source) isAt(path string) bool { return s != nil && isAt(s.info, path) }
+
+func tail(current *source, rolled []string, n int, f Filter) ([][]byte, error) {
+	var records [][]byte
+	collect := func(line []byte) bool {
+		if len(records) < n {
+			if record := f.pick(line); record != nil {
+				records = append(records, record)
+			}
+		}
+		return len(records) < n
+	}
+	if err := current.backward(collect); err != nil {
+		return nil, err
+	}
+	for i := len(rolled) - 1; i >= 0 && len(records) < n; i-- {
+		s, err := openSource(rolled[i])
+		// A file's time is coarser than a record's, hence the margin.
+		if s != nil && s.info.ModTime().Add(time.Minute).After(f.Since) {
+			err = s.backward(collect)
+		}
+		s.close()
+		if err != nil {
+			return nil, err
+		}
+	}
+	slices.Reverse(records)
+	return records, nil
+}
+
+// backward visits the complete lines from last to first, until visit returns
+// false. It leaves next just past the last complete line.
+func (s *source) backward(visit func(line []byte) bool) error {
+	if s == nil {
+		return nil
+	}
+	buffer := make([]byte, chunkSize)
+	for end := s.info.Size(); end > 0; {
+		start := max(0, end-chunkSize)
+		n, err := s.file.ReadAt(buffer[:end-start], start)
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		chunk := buffer[:bytes.LastIndexByte(buffer[:n], '\n')+1]
+		s.next = max(s.next, start+int64(len(chunk)))
+		for len(chunk) > 0 {
+			from := bytes.LastIndexByte(chunk[:len(chunk)-1], '\n') + 1
+			if from == 0 && start > 0 {
+				break // this line may begin in the chunk before
+			}
+			if !visit(chunk[from : len(chunk)-1]) {
+				return nil
+			}
+			chunk = chunk[:from]
+		}
+		if len(chunk) == chunkSize {
+			chunk = nil
+		}
+		end = start + int64(len(chunk))
+	}
+	return nil
+}
