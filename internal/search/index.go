@@ -1,0 +1,183 @@
+// Package search ranks tools by how well they match a few everyday words.
+//
+// The score is BM25F over a tool's names and descriptions. Each word of the
+// query counts once for a tool, by its best reading: the word itself, a
+// synonym, a corrected spelling or a part of a compound.
+package search
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"sluice/internal/tooldoc"
+)
+
+// Tool is one entry of the catalog.
+type Tool struct {
+	Upstream, UpstreamDescription string
+	Definition                    []byte
+}
+
+// field is a part of a tool's text.
+type field int
+
+const (
+	fieldName field = iota
+	fieldUpstream
+	fieldUpstreamAbout
+	fieldLead // the title and the description's first sentence
+	fieldAbout
+	fieldParameter
+	fieldParameterAbout // descriptions and enum values
+	fieldCount
+)
+
+// fields gives each field's weight, and how far length counts against it (BM25's b).
+var fields = [fieldCount]struct{ weight, b float64 }{
+	fieldName:           {3, 0.3},
+	fieldUpstream:       {2, 0},
+	fieldUpstreamAbout:  {0.5, 0.3},
+	fieldLead:           {1.2, 0.5},
+	fieldAbout:          {0.4, 0.7},
+	fieldParameter:      {0.5, 0.5},
+	fieldParameterAbout: {0.25, 0.7},
+}
+
+const (
+	saturation    = 1.6 // BM25's k1
+	maxFieldBytes = 8 << 10
+	maxDepth      = 3 // of nested parameters
+)
+
+// Index is a catalog made ready for queries. It is safe for concurrent use.
+type Index struct {
+	terms map[string]*term  // by stem
+	stems map[string]string // of every word in the catalog
+	tools []entry
+}
+
+// term is a stem and the tools that hold it.
+type term struct {
+	rarity   float64 // BM25's IDF
+	postings []posting
+}
+
+type posting struct {
+	tool     int
+	counts   [fieldCount]uint8
+	strength float64 // from 0 to 1
+}
+
+type entry struct {
+	name, fullName string // without separators, to match a query that is a name
+	nameTerms      []*term
+	lengths        [fieldCount]int
+}
+
+// NewIndex reads the tools, in time proportional to their text.
+func NewIndex(tools []Tool) *Index {
+	x := &Index{terms: map[string]*term{}, stems: map[string]string{}, tools: make([]entry, len(tools))}
+	for i, tool := range tools {
+		x.read(i, tool)
+	}
+	var total, having [fieldCount]float64
+	for _, e := range x.tools {
+		for f, n := range e.lengths {
+			total[f] += float64(n)
+			having[f] += float64(min(n, 1))
+		}
+	}
+	for _, t := range x.terms {
+		var spread float64
+		for i := range t.postings {
+			p := &t.postings[i]
+			var frequency float64
+			for f, count := range p.counts {
+				if count > 0 {
+					length := float64(x.tools[p.tool].lengths[f]) * having[f] / total[f]
+					frequency += fields[f].weight * math.Sqrt(float64(count)) / (1 - fields[f].b + fields[f].b*length)
+				}
+			}
+			p.strength = frequency / (saturation + frequency)
+			// A passing mention makes a word less common than a place in a name does.
+			spread += min(1, 0.3+frequency)
+		}
+		t.rarity = math.Log(1 + (float64(len(tools))-spread+0.5)/(spread+0.5))
+	}
+	return x
+}
+
+func (x *Index) read(i int, tool Tool) {
+	def := tooldoc.Parse(tool.Definition)
+	x.tools[i].name = strings.Join(split(def.Name), "")
+	x.tools[i].fullName = strings.Join(split(tool.Upstream), "") + x.tools[i].name
+
+	var room [fieldCount]int
+	add := func(f field, text string) {
+		text = text[:min(len(text), maxFieldBytes-room[f])]
+		room[f] += len(text)
+		x.add(i, f, text)
+	}
+	lead := def.Lead()
+	add(fieldName, def.Name)
+	add(fieldUpstream, tool.Upstream)
+	add(fieldUpstreamAbout, tool.UpstreamDescription)
+	add(fieldLead, def.Title+" "+lead)
+	add(fieldAbout, strings.TrimPrefix(def.Description, lead))
+
+	var walk func(s tooldoc.Schema, depth int)
+	walk = func(s tooldoc.Schema, depth int) {
+		if depth > maxDepth {
+			return
+		}
+		for _, branch := range s.Branches() {
+			for _, c := range branch.Enum() {
+				add(fieldParameterAbout, c.Text())
+			}
+			for _, p := range branch.Properties() {
+				if depth == 0 {
+					add(fieldParameter, p.Name)
+				} else {
+					add(fieldParameterAbout, p.Name)
+				}
+				add(fieldParameterAbout, p.Schema.Description())
+				walk(p.Schema, depth+1)
+			}
+			if slices.Contains(branch.Types(), tooldoc.Array) {
+				walk(branch.Item(0), depth+1)
+			}
+		}
+	}
+	walk(def.Input(), 0)
+}
+
+func (x *Index) add(tool int, f field, text string) {
+	e := &x.tools[tool]
+	for _, word := range split(text) {
+		stemmed, seen := x.stems[word]
+		if !seen {
+			if !isFiller(word) {
+				stemmed = stem(word)
+			}
+			x.stems[word] = stemmed
+		}
+		if stemmed == "" {
+			continue
+		}
+		t := x.terms[stemmed]
+		if t == nil {
+			t = &term{}
+			x.terms[stemmed] = t
+		}
+		if len(t.postings) == 0 || t.postings[len(t.postings)-1].tool != tool {
+			t.postings = append(t.postings, posting{tool: tool})
+		}
+		count := &t.postings[len(t.postings)-1].counts[f]
+		if f == fieldName && *count == 0 {
+			e.nameTerms = append(e.nameTerms, t)
+		}
+		*count = min(*count, math.MaxUint8-1) + 1
+		e.lengths[f]++
+	}
+}

@@ -1,0 +1,92 @@
+package search
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/kljensen/snowball/english"
+)
+
+// maxWordBytes drops hashes and encoded blobs, which nobody searches for.
+const maxWordBytes = 40
+
+// split returns the lower-case words of a text. Names come apart at
+// punctuation and at changes of case; scripts without spaces, at each character.
+func split(text string) []string {
+	var words []string
+	start := -1
+	flush := func(end int) {
+		if start >= 0 && end-start <= maxWordBytes {
+			words = append(words, strings.ToLower(text[start:end]))
+		}
+		start = -1
+	}
+	var previous rune
+	for i, r := range text {
+		switch {
+		case !unicode.IsLetter(r) && !unicode.IsDigit(r) && !unicode.IsMark(r):
+			flush(i)
+		case unspaced(r) || unspaced(previous) || startsWord(previous, r, text[i:]):
+			flush(i)
+			start = i
+		case start < 0:
+			start = i
+		}
+		previous = r
+	}
+	flush(len(text))
+	return words
+}
+
+func unspaced(r rune) bool {
+	return r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai)
+}
+
+// startsWord finds the cuts in listIssues and in HTTPServer, and none in URLs.
+func startsWord(previous, r rune, rest string) bool {
+	if !unicode.IsUpper(r) {
+		return false
+	}
+	if !unicode.IsUpper(previous) {
+		return true
+	}
+	lower := func(i int) bool { return i < len(rest) && 'a' <= rest[i] && rest[i] <= 'z' }
+	return lower(1) && (rest[1] != 's' || lower(2))
+}
+
+func stem(word string) string { return english.Stem(word, true) }
+
+// isFiller reports whether a word only holds a sentence together.
+func isFiller(word string) bool {
+	_, found := slices.BinarySearch(fillers[:], word)
+	return found
+}
+
+// fillers is sorted.
+var fillers = [...]string{
+	"a", "about", "after", "again", "also", "am", "an", "and", "any", "are", "as", "at", "be", "because", "been",
+	"before", "being", "but", "by", "can", "could", "d", "did", "do", "does", "don", "e", "for", "from", "g", "had",
+	"has", "have", "he", "her", "here", "him", "his", "how", "i", "if", "in", "into", "is", "it", "its", "just", "let",
+	"ll", "m", "may", "me", "might", "must", "my", "need", "not", "now", "of", "off", "on", "onto", "or", "our", "out",
+	"over", "please", "re", "s", "she", "should", "so", "some", "t", "than", "that", "the", "their", "them", "then",
+	"there", "these", "they", "this", "those", "to", "too", "up", "us", "ve", "very", "want", "was", "we", "were",
+	"what", "when", "where", "whether", "which", "while", "who", "why", "will", "with", "would", "you", "your",
+}
+
+// withinEdits reports whether a and b differ by at most n insertions,
+// deletions, substitutions or swaps of neighbours.
+func withinEdits(a, b string, n int) bool {
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	switch {
+	case a == "" || b == "":
+		return len(a)+len(b) <= n
+	case n == 0 || len(a)-len(b) > n || len(b)-len(a) > n:
+		return false
+	case len(a) > 1 && len(b) > 1 && a[0] == b[1] && a[1] == b[0] && withinEdits(a[2:], b[2:], n-1):
+		return true
+	}
+	return withinEdits(a[1:], b[1:], n-1) || withinEdits(a[1:], b, n-1) || withinEdits(a, b[1:], n-1)
+}

@@ -1,0 +1,92 @@
+// Package tooldoc reads a tool's definition and writes it for an agent's
+// context: as short as it can be while still enough for a correct call.
+//
+// Definitions come from untrusted servers. Whatever they hold, the work is
+// bounded, no reference is fetched, and the text has no control characters.
+package tooldoc
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Tool is a parsed definition. It is not safe for concurrent use.
+type Tool struct {
+	Name, Title, Description string
+	// ReadOnly and Destructive are the server's own hints.
+	ReadOnly, Destructive bool
+
+	input *value
+}
+
+// Parse reads what it can of a definition; a malformed one gives an empty Tool.
+func Parse(def []byte) Tool {
+	v, _ := readValue(newDecoder(def))
+	hints := v.get("annotations")
+	t := Tool{
+		Name:        v.get("name").str(),
+		Title:       v.get("title").str(),
+		Description: v.get("description").str(),
+		ReadOnly:    hints.get("readOnlyHint").is('t'),
+		input:       v.get("inputSchema"),
+	}
+	t.Destructive = !t.ReadOnly && hints.get("destructiveHint").is('t')
+	if t.Title == "" {
+		t.Title = hints.get("title").str()
+	}
+	return t
+}
+
+// Input returns the schema of the arguments, with a fresh allowance of work.
+func (t Tool) Input() Schema {
+	return (&document{root: t.input, steps: maxSteps}).schema(t.input)
+}
+
+// about is the best text that the server gave for what the tool does.
+func (t Tool) about() string {
+	if strings.TrimSpace(t.Description) == "" {
+		return t.Title
+	}
+	return t.Description
+}
+
+// Summary returns the name and the whole description as the server gave them.
+func Summary(def []byte) (name, description string) {
+	t := Parse(def)
+	return t.Name, t.Description
+}
+
+// Renamed returns the definition with its name replaced and every other byte
+// kept. A definition with no name comes back as it is.
+func Renamed(def []byte, name string) []byte {
+	dec := newDecoder(def)
+	if tok, err := dec.ReadToken(); err != nil || tok.Kind() != '{' {
+		return def
+	}
+	quoted, _ := jsontext.AppendQuote(nil, name) // invalid UTF-8 is replaced, which is all that can fail
+	out := make([]byte, 0, len(def)+len(quoted))
+	copied := 0
+	for dec.PeekKind() == '"' {
+		key, err := dec.ReadToken()
+		if err != nil {
+			return def
+		}
+		isName := key.String() == "name"
+		old, err := dec.ReadValue()
+		if err != nil {
+			return def
+		}
+		// Every duplicate is replaced, so that no reader sees the old name.
+		if isName {
+			end := int(dec.InputOffset())
+			out = append(append(out, def[copied:end-len(old)]...), quoted...)
+			copied = end
+		}
+	}
+	return slices.Clip(append(out, def[copied:]...))
+}
+
+// Lead returns the first sentence of what the tool says about itself.
+func (t Tool) Lead() string { return firstSentence(t.about()) }
