@@ -1,0 +1,126 @@
+package harness
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"testing"
+)
+
+// buildVar names a directory of finished builds, for a test that runs itself again.
+const buildVar = "SLUICE_E2E_BUILD"
+
+var buildDir string
+
+// Main is the TestMain of a package that uses the harness.
+func Main(m *testing.M) {
+	if buildDir = os.Getenv(buildVar); buildDir == "" {
+		dir, err := os.MkdirTemp("", "e2e-build")
+		if err != nil {
+			panic(err)
+		}
+		defer os.RemoveAll(dir)
+		buildDir = dir
+	}
+	m.Run()
+}
+
+// Repo returns the root of the repository.
+func Repo() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(file, "../../..")
+}
+
+// Race reports whether the test, and so the sluice binary, has the race detector.
+func Race() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+var (
+	buildSluice      = sync.OnceValues(func() (string, error) { return build("cmd/sluice", Race()) })
+	buildFaultServer = sync.OnceValues(func() (string, error) { return build("e2e/faultserver", false) })
+)
+
+// Binary returns the sluice binary, which is built once for each test run.
+// Tests normally use [Env.Bin].
+func Binary(t testing.TB) string {
+	t.Helper()
+	path, err := buildSluice()
+	must(t, err)
+	return path
+}
+
+// FaultServer returns the scriptable MCP server. `go doc sluice/e2e/faultserver`
+// lists its flags and tools.
+func FaultServer(t testing.TB) string {
+	t.Helper()
+	path, err := buildFaultServer()
+	must(t, err)
+	return path
+}
+
+// ShareBuilds builds both programs, and returns the NAME=value variable that
+// has a second run of this test binary use them.
+func ShareBuilds(t testing.TB) string {
+	t.Helper()
+	Binary(t)
+	FaultServer(t)
+	return buildVar + "=" + buildDir
+}
+
+func build(pkg string, race bool) (string, error) {
+	if buildDir == "" {
+		return "", fmt.Errorf("cannot build %s: TestMain must call harness.Main", pkg)
+	}
+	path := filepath.Join(buildDir, filepath.Base(pkg))
+	if os.Getenv(buildVar) != "" {
+		return path, nil
+	}
+	TrackSources(pkg, "internal", "go.mod")
+	cmd := exec.Command("go", "build", "-buildvcs=false", fmt.Sprint("-race=", race), "-o", path, "./"+pkg)
+	cmd.Dir = Repo()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, out)
+	}
+	return path, nil
+}
+
+// TrackSources makes the test's cached result depend on these parts of the
+// repository. Go's cache sees what a test reads, but not what its children do.
+func TrackSources(names ...string) {
+	for _, name := range names {
+		// Listing a directory records the size and time of each entry.
+		_ = filepath.WalkDir(filepath.Join(Repo(), name), func(string, fs.DirEntry, error) error { return nil })
+	}
+}
+
+// Tool returns a program that scripts/install-test-tools installs. A missing
+// one is fatal, so tests that call it carry the tag of its group.
+//
+//	servers: node, npx, python, conformance, context7-mcp, everything-server (the
+//	         Go SDK's), and mcp-server-everything, -filesystem, -github, -memory
+//	         and -sequential-thinking
+//	agents:  node, claude, codex, gemini, opencode
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	path, err := findTool(name)
+	must(t, err)
+	return path
+}
+
+func findTool(name string) (string, error) {
+	path := filepath.Join(toolDir(), name)
+	if _, err := os.Stat(path); err != nil {
+		return "", fmt.Errorf("%s is not installed; run scripts/install-test-tools: %w", name, err)
+	}
+	return path, nil
+}
+
+func toolDir() string { return filepath.Join(Repo(), ".tools/bin") }
