@@ -1,0 +1,148 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// cacheable makes a result of members, with the fields that a modern list needs.
+func (r *request) cacheable(members string) string {
+	if r.era == modern {
+		members += fmt.Sprintf(`,"ttlMs":%d,"cacheScope":"private"`, *ttlMS)
+	}
+	return "{" + members + "}"
+}
+
+// names returns a built-in name, and those that the change tool has added.
+func (r *request) names(builtIn ...string) []string {
+	return locked(r.server, func() []string { return slices.Concat(builtIn, r.added) })
+}
+
+func (r *request) list(member, builtIn, format string) string {
+	var items []string
+	for _, name := range r.names(builtIn) {
+		items = append(items, fmt.Sprintf(format, name))
+	}
+	return r.cacheable(fmt.Sprintf(`%q:[%s]`, member, strings.Join(items, ",")))
+}
+
+func (r *request) read() (string, error) {
+	name := strings.TrimPrefix(r.URI, "fault://")
+	switch {
+	case slices.Contains(r.names("note"), name) || strings.HasPrefix(name, "items/"):
+		return r.cacheable(fmt.Sprintf(`"contents":[{"uri":%s,"text":%s}]`, encode(r.URI), encode("content of "+name))), nil
+	case r.era == modern:
+		return "", errorf(-32602, "resource not found")
+	}
+	return "", errorf(-32002, "resource not found")
+}
+
+func (r *request) prompt() (string, error) {
+	if !slices.Contains(r.names("greet"), r.Name) {
+		return "", errorf(-32602, "unknown prompt %s", r.Name)
+	}
+	var a arguments
+	err := decode(r.Arguments, &a)
+	return `{"messages":[{"role":"user","content":{"type":"text","text":` + encode("hello "+a.Name) + `}}]}`, err
+}
+
+// extraDefinitions returns the tools that only answer with their name.
+func (r *request) extraDefinitions() []string {
+	var defs []string
+	for _, name := range r.names(strings.FieldsFunc(*extraTools, func(r rune) bool { return r == ',' })...) {
+		defs = append(defs, `{"name":`+encode(name)+`,"description":"Returns its own name.","inputSchema":{"type":"object"}}`)
+	}
+	if *oddTools {
+		defs = append(defs,
+			`{"name":"b__c","inputSchema":{"type":"object","x-limit":9007199254740993},"x-unknown":1.10}`,
+			`{"name":"any_of","inputSchema":{"anyOf":[{"required":["a"]},{"required":["b"]}]}}`,
+			`{"name":"no_type","inputSchema":{"properties":{"a":{"type":"string"}}}}`,
+			`{"description":"Has no name.","inputSchema":{"type":"object"}}`)
+	}
+	if *toolsFile != "" {
+		data, err := os.ReadFile(*toolsFile)
+		check(err)
+		defs = append(defs, strings.FieldsFunc(string(data), func(r rune) bool { return r == '\n' })...)
+	}
+	return defs
+}
+
+func (r *request) isExtra(name string) bool {
+	return slices.ContainsFunc(r.extraDefinitions(), func(def string) bool {
+		var tool params
+		return decode(jsontext.Value(def), &tool) == nil && tool.Name == name
+	})
+}
+
+func (r *request) listTools() (string, error) {
+	var defs []string
+	if !*bare {
+		for _, t := range tools {
+			defs = append(defs, t.definition())
+		}
+	}
+	defs = append(defs, r.extraDefinitions()...)
+
+	size, page, next := len(defs), 0, ""
+	if *pageSize > 0 {
+		size = *pageSize
+	}
+	// The cursor of page n is n-1 dots, so the first is empty, as the specification allows.
+	if r.Cursor != nil && !*cursorLoop {
+		if strings.Trim(*r.Cursor, ".") != "" {
+			return "", errorf(-32602, "unknown cursor")
+		}
+		page = len(*r.Cursor) + 1
+	}
+	from, to := min(page*size, len(defs)), min((page+1)*size, len(defs))
+	if *cursorLoop {
+		next = `,"nextCursor":"again"`
+	} else if to < len(defs) {
+		next = `,"nextCursor":` + strconv.Quote(strings.Repeat(".", page))
+	}
+	return r.cacheable(`"tools":[` + strings.Join(defs[from:to], ",") + `]` + next), nil
+}
+
+// filter is what a subscriptions/listen asked for.
+type filter struct {
+	Tools     bool     `json:"toolsListChanged"`
+	Prompts   bool     `json:"promptsListChanged"`
+	Resources bool     `json:"resourcesListChanged"`
+	URIs      []string `json:"resourceSubscriptions"`
+}
+
+func subscription(id string) string {
+	return `"_meta":{"io.modelcontextprotocol/subscriptionId":` + id + `}`
+}
+
+func (r *request) listen() {
+	var f filter
+	if r.Notifications == nil || decode(r.Notifications, &f) != nil {
+		r.respond("", errorf(-32602, "invalid filter"))
+		return
+	}
+	r.update(func() {
+		r.listens[string(r.ID)] = f
+		notify("notifications/subscriptions/acknowledged",
+			`{`+subscription(string(r.ID))+`,"notifications":`+string(r.Notifications)+`}`)
+	})
+}
+
+// announce sends a notification to each listen that wants it or, if toLegacy, to a legacy client.
+func (r *request) announce(method, params string, toLegacy bool, wants func(filter) bool) {
+	if r.era == legacy && toLegacy {
+		notify(method, params)
+	}
+	r.update(func() {
+		for id, f := range r.listens {
+			if wants(f) {
+				notify(method, prepend(params, subscription(id)))
+			}
+		}
+	})
+}

@@ -1,0 +1,186 @@
+// Faultserver is a stdio MCP server that misbehaves on request. It works on raw
+// JSON lines, shares no code with Sluice, and handles calls concurrently.
+//
+// Flags:
+//
+//	-era legacy|modern|both  what it speaks (legacy). A process keeps the era of its
+//	                         first request, and refuses a second initialize.
+//	-revision R              the only legacy revision that it offers (the client's)
+//	-ledger FILE             append each start and message received; see harness.Ledger
+//	-early error|exit|ignore what a legacy server does with a request before initialize
+//	-start-delay DURATION    be slow to start
+//	-start-after FILE        read nothing until FILE exists
+//	-fail-start TEXT         print TEXT on stderr and exit 1
+//	-fail-while FILE         … but only while FILE exists
+//	-mute                    never answer
+//	-noise                   print a log line, a blank and a JSON log before each message
+//	-crlf                    end lines with CRLF
+//	-stderr-bytes N          write N bytes with no newline to stderr at start
+//	-stubborn                ignore EOF and TERM
+//	-child group|setsid      start a stubborn child, in this process group or its own session
+//	-strict-arguments        refuse calls whose arguments are null or absent
+//	-page N                  list N tools a page; the first cursor is the empty string
+//	-cursor-loop             give the first page and one cursor for ever
+//	-odd-tools               add b__c, any_of (a root anyOf), no_type and one with no name
+//	-tools A,B               add tools that answer with their own name
+//	-tools-file FILE         add such tools from raw definitions, one a line, read at each use
+//	-bare                    list no built-in tool, though they can still be called
+//	-ttl-ms N                the ttlMs of modern lists
+//	-roots-on-start          ask for roots right after a legacy handshake
+//
+// Other arguments are ignored, and shown by whoami. Tools, with their arguments:
+//
+//	echo text             the text
+//	raw                   the call's params, byte for byte, as text
+//	reply json            a result that is exactly this JSON text (plus the era's fields)
+//	odd                   9007199254740993, 1.10, unknown fields and an unknown content type
+//	fail text             an isError result
+//	error code text       a JSON-RPC error
+//	pid                   the process id
+//	whoami                {pid, child, cwd, argv, env, era, capabilities, roots, level} as text
+//	env name              a variable's value
+//	count                 1, 2, 3… in this process
+//	remember text         keeps text in this process; recall returns it
+//	wait file text        returns text once file exists; with no file, waits to be cancelled
+//	sleep ms text         returns text after a while
+//	progress steps text   that many notifications, each with text as its message; then text
+//	log level text        a log message, if the client's level admits it
+//	elicit, sample, roots asks the client in the era's way; returns its answer as JSON text
+//	change text           adds a tool, prompt and resource (fault://text) and says so
+//	touch uri             tells subscribers that a resource changed
+//	big bytes             a text of that many bytes
+//	flood steps bytes     that many progress notifications or, with no token, log messages
+//	stdout text, stderr text   prints a raw line there
+//	crash code file       appends a line to file, if given, then exits without a reply
+//
+// With a progress token, wait, sleep, elicit, sample and roots first report
+// progress, which tells a test that the call has arrived.
+//
+// There is a resource fault://note, a template fault://items/{id}, and a prompt
+// greet whose argument name can be completed. The method fault/echo returns its
+// params.
+package main
+
+import (
+	"bufio"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+)
+
+var (
+	eraFlag         = flag.String("era", legacy, "")
+	revision        = flag.String("revision", "", "")
+	ledgerPath      = flag.String("ledger", "", "")
+	early           = flag.String("early", "error", "")
+	startDelay      = flag.Duration("start-delay", 0, "")
+	startAfter      = flag.String("start-after", "", "")
+	failStart       = flag.String("fail-start", "", "")
+	failWhile       = flag.String("fail-while", "", "")
+	mute            = flag.Bool("mute", false, "")
+	noise           = flag.Bool("noise", false, "")
+	crlf            = flag.Bool("crlf", false, "")
+	stderrBytes     = flag.Int("stderr-bytes", 0, "")
+	stubborn        = flag.Bool("stubborn", false, "")
+	child           = flag.String("child", "", "")
+	strictArguments = flag.Bool("strict-arguments", false, "")
+	pageSize        = flag.Int("page", 0, "")
+	cursorLoop      = flag.Bool("cursor-loop", false, "")
+	oddTools        = flag.Bool("odd-tools", false, "")
+	extraTools      = flag.String("tools", "", "")
+	toolsFile       = flag.String("tools-file", "", "")
+	bare            = flag.Bool("bare", false, "")
+	ttlMS           = flag.Int("ttl-ms", 0, "")
+	rootsOnStart    = flag.Bool("roots-on-start", false, "")
+)
+
+func main() {
+	flag.Parse()
+	if *stubborn {
+		signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
+	}
+	record := openLedger()
+	record("start", "")
+	if *failWhile == "" && *failStart != "" || exists(*failWhile) {
+		fmt.Fprintln(os.Stderr, *failStart)
+		os.Exit(1)
+	}
+	fmt.Fprint(os.Stderr, strings.Repeat("e", *stderrBytes))
+	s := newServer(startChild())
+	time.Sleep(*startDelay)
+	for *startAfter != "" && !exists(*startAfter) {
+		time.Sleep(pollInterval)
+	}
+
+	for lines := bufio.NewReaderSize(os.Stdin, 1<<16); ; {
+		line, err := lines.ReadString('\n')
+		if err != nil {
+			break
+		}
+		record("message", strings.TrimSuffix(line, "\n"))
+		if !*mute {
+			s.receive(line)
+		}
+	}
+	if *stubborn {
+		// Long enough to fail any test, and no longer, should one die before it cleans up.
+		time.Sleep(10 * time.Minute)
+	}
+}
+
+const pollInterval = 5 * time.Millisecond
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func check(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "faultserver:", err)
+		os.Exit(70)
+	}
+}
+
+func openAppend(path string) *os.File {
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	check(err)
+	return f
+}
+
+// openLedger returns a function that records an event in one write, so that
+// many servers can share a file.
+func openLedger() func(event, line string) {
+	if *ledgerPath == "" {
+		return func(string, string) {}
+	}
+	f := openAppend(*ledgerPath)
+	return func(event, line string) {
+		_, err := fmt.Fprintf(f, `{"pid":%d,"event":%q,"line":%s}`+"\n", os.Getpid(), event, encode(line))
+		check(err)
+	}
+}
+
+// startChild returns the pid of the -child, once that ignores signals.
+func startChild() int {
+	if *child == "" {
+		return 0
+	}
+	self, err := os.Executable()
+	check(err)
+	cmd := exec.Command(self, "-stubborn", "-stderr-bytes", "1", "stubborn-child")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: *child == "setsid"}
+	// Like a real wrapper's child, it keeps the server's output open.
+	cmd.Stdout = os.Stdout
+	ready, err := cmd.StderrPipe()
+	check(err)
+	check(cmd.Start())
+	_, err = ready.Read(make([]byte, 1))
+	check(err)
+	return cmd.Process.Pid
+}
