@@ -1,0 +1,104 @@
+// Package bridge carries requests as files, for callers in a sandbox that
+// blocks every socket. docs/bridge-protocol.md describes the format.
+//
+// A request moves from requests/ to taken/, and its answer appears in
+// responses/. Each move is a rename, so exactly one side wins a race for a
+// request. Locks, which the kernel drops when a process dies, tell each side
+// whether the other is still there.
+package bridge
+
+import (
+	"bytes"
+	"errors"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"sluice/internal/api"
+	"sluice/internal/version"
+)
+
+// What a bridge directory holds.
+const (
+	requests  = "requests"
+	taken     = "taken"
+	responses = "responses"
+	dead      = "dead"
+
+	lockFile    = "daemon.lock" // locked for as long as a daemon serves
+	closingFile = "closing"     // the daemon only finishes what it has taken
+	ignoreFile  = ".gitignore"
+)
+
+// Endings of file names.
+const (
+	messageSuffix = ".json"
+	heldSuffix    = ".held.json" // its client locks it for as long as it waits
+	draftSuffix   = ".tmp"
+)
+
+const (
+	maxRequestBytes = 64 << 20
+	maxNameBytes    = 200
+)
+
+func isHeld(name string) bool { return strings.HasSuffix(name, heldSuffix) }
+
+// verbatim lets what servers and users wrote pass as it is.
+func verbatim() json.Options {
+	return json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
+}
+
+func tooLarge(size int64) *api.Error {
+	return api.Errorf(api.KindUsage, "the request has %d bytes, and the limit is %d MiB", size, maxRequestBytes>>20)
+}
+
+// decodeRequest never quotes the file, which may hold secrets.
+func decodeRequest(data []byte) (*api.Request, *api.Error) {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	var req api.Request
+	err := json.Unmarshal(data, &req, verbatim())
+	var syntax *jsontext.SyntacticError
+	var shape *json.SemanticError
+	switch {
+	case err == nil:
+		req.Caller = nil // or a sandbox could choose what the host runs
+		return &req, nil
+	case errors.As(err, &syntax):
+		return nil, api.Errorf(api.KindUsage, "the request is not valid JSON at byte %d; write it under another name, then rename it", syntax.ByteOffset)
+	case req.Version != 0 && req.Version != api.Version:
+		return &api.Request{Version: req.Version}, nil // another version may have other types
+	case errors.As(err, &shape):
+		return nil, api.Errorf(api.KindUsage, "the request has a value of the wrong type at byte %d", shape.ByteOffset)
+	}
+	return nil, api.Errorf(api.KindUsage, "the request is not a JSON object")
+}
+
+// admit says why a request that could be read is not for the handler.
+func admit(req *api.Request) *api.Error {
+	switch {
+	case req.Version != api.Version:
+		return api.Errorf(api.KindUsage, "the request has version %d, and the daemon speaks %d; use the same sluice on both sides", req.Version, api.Version)
+	case !req.Op.Bridged():
+		return api.Errorf(api.KindUsage, "a bridge offers only upstreams, list, describe, search, call, status and stop; run other commands on the host")
+	}
+	return nil
+}
+
+func refusal(err *api.Error) *api.Response { return &api.Response{Error: err} }
+
+// encodeResponse returns the parts of a response file. The result is spliced
+// in, as the encoder would copy it and change its spacing.
+func encodeResponse(resp api.Response) ([][]byte, error) {
+	result := resp.Result
+	resp.Version, resp.Release, resp.Result = api.Version, version.Release, nil
+	head, err := json.Marshal(&resp, verbatim())
+	if err != nil {
+		return nil, err
+	}
+	if len(result) == 0 {
+		return [][]byte{append(head, '\n')}, nil
+	}
+	return [][]byte{append(head[:len(head)-1], `,"result":`...), result, []byte("}\n")}, nil
+}
