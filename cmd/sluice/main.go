@@ -1,0 +1,30 @@
+// Command sluice is a local broker for stdio MCP servers.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"sluice/internal/cli"
+	"sluice/internal/example"
+	"sluice/internal/proc"
+)
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	// The broker's own children have no use for the tree of commands.
+	if len(os.Args) == 2 {
+		switch os.Args[1] {
+		case "watchdog":
+			return proc.RunWatchdog()
+		case "example-server":
+			if err := example.Serve(os.Stdin, os.Stdout); err != nil {
+				fmt.Fprintln(os.Stderr, "sluice:", err)
+				return 1
+			}
+			return 0
+		}
+	}
+	return cli.Main()
+}

@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/api"
+	"sluice/internal/client"
+)
+
+func newConnect() *cobra.Command {
+	var (
+		hello      = api.Request{Version: api.Version, Op: api.OpConnect}
+		workspaces []string
+	)
+	cmd := &cobra.Command{
+		Use:   "connect [UPSTREAM] [-- ARGS...]",
+		Short: "Speak MCP on stdin and stdout, for an agent's configuration",
+		Long: `Speak MCP on stdin and stdout. With an upstream, its tools keep their own names.
+Without one, all upstreams are merged as UPSTREAM__TOOL. The session, and its
+private servers, last as long as this process. What follows "--" is appended to
+the server's arguments, if the profile says pass_args.`,
+		Example: `  sluice connect github --agent codex
+  sluice connect --upstreams '!browser'
+  sluice connect filesystem --workspace .`,
+		ValidArgsFunction: completeUpstream,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			hello.Caller = &api.Caller{Env: os.Environ(), Dir: currentDir()}
+			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+				args, hello.Caller.Args = args[:dash], args[dash:]
+			}
+			hello.Upstream = optional(args)
+			if err := checkSelection(cmd, &hello, args); err != nil {
+				return err
+			}
+			var err error
+			if hello.Inputs, err = inputs(workspaces); err != nil {
+				return err
+			}
+			src, err := hostSource(cmd)
+			if err != nil {
+				return err
+			}
+			return client.Connect(src, &hello, os.Stdin, os.Stdout, os.Stderr)
+		},
+	}
+	f := cmd.Flags()
+	f.StringVar(&hello.Agent, "agent", "", "the `label` under which calls are counted and audited")
+	f.StringVar(&hello.Upstreams, "upstreams", "", "only these `keys`, comma-separated; !KEY leaves one out")
+	f.StringVar(&hello.Tools, "tools", "", "only these prefixed `names`, comma-separated")
+	workspaceFlag(cmd, &workspaces)
+	return cmd
+}
+
+// checkSelection refuses, among other things, an empty selector: an unset
+// shell variable must not widen the selection to everything.
+func checkSelection(cmd *cobra.Command, hello *api.Request, keys []string) error {
+	selectors := len(keys)
+	for _, name := range []string{"upstreams", "tools"} {
+		if cmd.Flag(name).Changed {
+			selectors++
+		}
+	}
+	switch {
+	case len(keys) > 1:
+		return usagef("connect takes one upstream; use --upstreams a,b for several, or put the server's arguments after --")
+	case selectors > 1:
+		return usagef("give only one of UPSTREAM, --upstreams and --tools")
+	case selectors == 1 && hello.Upstream+hello.Upstreams+hello.Tools == "":
+		return usagef("the selection is empty; name an upstream, or leave it out to get them all")
+	case len(hello.Caller.Args) > 0 && hello.Upstream == "":
+		return usagef("arguments after -- are for one server: `sluice connect UPSTREAM -- ARGS`")
+	}
+	return nil
+}

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"sluice/internal/api"
+	"sluice/internal/client"
+	"sluice/internal/version"
+)
+
+func newStop() *cobra.Command {
+	return &cobra.Command{
+		Use:   "stop",
+		Short: "Stop the broker and its servers",
+		Long: `Let calls in flight finish, stop every server, and wait until the broker has gone.
+Through a bridge, while other clients are connected, it only detaches that bridge.
+Exits 1 if nothing is running.
+
+This is sluice ` + version.Release + ".",
+		Example: "  sluice stop --config work.yaml",
+		Args:    takes(0, 0),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return control(cmd, &api.Request{Op: api.OpStop}) },
+	}
+}
+
+func newReload() *cobra.Command {
+	return &cobra.Command{
+		Use:   "reload",
+		Short: "Read the profile again, and say whether it was accepted",
+		Long: `Read the profile again, and say whether it was accepted. The broker also does so
+whenever the file changes. Sessions stay open, and a refused profile leaves the
+last good one serving. Exits 1 if nothing is running.
+
+This is sluice ` + version.Release + ".",
+		Example: "  sluice reload",
+		Args:    takes(0, 0),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return control(cmd, &api.Request{Op: api.OpReload}) },
+	}
+}
+
+func newRestart() *cobra.Command {
+	var session string
+	cmd := &cobra.Command{
+		Use:   "restart UPSTREAM",
+		Short: "Stop one upstream's processes, and forget its failures",
+		Long: `Stop an upstream's processes, and clear its back-off and degradation. The next
+call starts a fresh one. To restart the broker itself, use "daemon restart".`,
+		Example:           "  sluice restart github\n  sluice restart browser --session review",
+		Args:              takes(1, 1),
+		ValidArgsFunction: completeUpstream,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return control(cmd, &api.Request{Op: api.OpRestart, Upstream: args[0], Session: session})
+		},
+	}
+	cmd.Flags().StringVar(&session, "session", "", "stop only the processes of the session with this `name`")
+	return cmd
+}
+
+// control sends a request to a daemon that is already running, and prints what it did.
+func control(cmd *cobra.Command, req *api.Request) error {
+	resp, err := send(cmd, req, client.Options{})
+	if err != nil {
+		return err
+	}
+	return printText(cmd, resp.Note)
+}

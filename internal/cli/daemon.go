@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/api"
+	"sluice/internal/client"
+	"sluice/internal/config"
+	"sluice/internal/daemon"
+	"sluice/internal/places"
+)
+
+func newDaemon() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "daemon",
+		Short: "Run the broker in the background: start, stop, restart, status",
+		Long: `Commands that need the daemon start it themselves. Start it by hand to open the
+HTTP port, to serve a sandbox's bridge, or to lend it this shell's variables.`,
+		Example: "  sluice daemon start\n  SLUICE_BRIDGE_DIR=$PWD/.sluice-bridge sluice daemon start",
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return usagef("say what to do: `sluice daemon start`, `stop`, `restart` or `status`")
+		},
+	}
+	cmd.AddCommand(newDaemonStart(), newStop(), newDaemonRestart(), newStatus(), newDaemonRun())
+	return cmd
+}
+
+func newDaemonStart() *cobra.Command {
+	var strict bool
+	cmd := &cobra.Command{
+		Use:   "start",
+		Short: "Start the daemon, or hand a running one this shell's variables and bridge",
+		Args:  takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			status, err := adopt(cmd, places.BridgeDir(), strict)
+			if err != nil {
+				return err
+			}
+			return printStatus(cmd, status)
+		},
+	}
+	strictFlag(cmd, &strict)
+	return cmd
+}
+
+func adopt(cmd *cobra.Command, bridge string, strict bool) (*api.Status, error) {
+	req := &api.Request{Op: api.OpAdopt, Caller: caller(), Bridge: bridge, Strict: strict}
+	return askStatus(cmd, req, client.Options{Start: true, SocketOnly: true})
+}
+
+func newDaemonRestart() *cobra.Command {
+	var strict bool
+	cmd := &cobra.Command{
+		Use:   "restart",
+		Short: "Replace the daemon, keeping its port and bridges",
+		Long: `Replace the daemon, keeping its port and bridges. If it had either, the new one
+gets this shell's variables, as with "daemon start". Otherwise it gets none.`,
+		Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return restartDaemon(cmd, strict) },
+	}
+	strictFlag(cmd, &strict)
+	return cmd
+}
+
+func restartDaemon(cmd *cobra.Command, strict bool) error {
+	src, err := source(cmd)
+	if err != nil {
+		return err
+	}
+	// A daemon with the last good profile is better than none.
+	if _, err := config.Load(src); err != nil {
+		return err
+	}
+	host := client.Options{SocketOnly: true}
+	var old *api.Status // stays nil if there is no daemon, or none that we understand
+	if resp, err := client.Do(cmd.Context(), src, &api.Request{Op: api.OpStatus}, host); err == nil {
+		old = resp.Status
+	}
+	if _, err := send(cmd, &api.Request{Op: api.OpStop}, host); err != nil && !errors.Is(err, client.ErrNotRunning) {
+		return err
+	}
+
+	var status *api.Status
+	bridge := places.BridgeDir()
+	// Only HTTP and bridge callers draw on the daemon's variables; others bring their own.
+	if old == nil || old.Foreground || old.Endpoint != "" || len(old.Bridges) > 0 || bridge != "" || strict {
+		status, err = adopt(cmd, bridge, strict)
+	} else {
+		status, err = askStatus(cmd, &api.Request{Op: api.OpStatus}, client.Options{Start: true, SocketOnly: true})
+	}
+	if err != nil {
+		return err
+	}
+	if old != nil {
+		for _, dir := range old.Bridges {
+			if with, err := adopt(cmd, dir, strict); err != nil {
+				warnf(cmd, "the bridge %s is no longer served: %v", dir, err)
+			} else {
+				status = with
+			}
+		}
+	}
+	return printStatus(cmd, status)
+}
+
+// newDaemonRun is the process that client.Dial detaches.
+func newDaemonRun() *cobra.Command {
+	return &cobra.Command{
+		Use:    "run",
+		Hidden: true,
+		Args:   takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			const readyFD = 3
+			var info syscall.Stat_t
+			if err := syscall.Fstat(readyFD, &info); err != nil || info.Mode&syscall.S_IFMT != syscall.S_IFIFO {
+				return usagef("this command is internal; use `sluice daemon start` or `sluice serve`")
+			}
+			syscall.CloseOnExec(readyFD)
+			o := daemon.Options{Ready: os.NewFile(readyFD, "ready"), Stderr: cmd.ErrOrStderr()}
+			// The starter has done the search: no flag means the embedded profile.
+			if cmd.Flag("config").Changed {
+				var err error
+				if o.Source, err = source(cmd); err != nil {
+					fmt.Fprintln(o.Ready, err)
+					return err
+				}
+			}
+			return daemon.Serve(cmd.Context(), o)
+		},
+	}
+}

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/api"
+	"sluice/internal/config"
+)
+
+const (
+	exitFailed = 1
+	exitUsage  = 2
+	exitPolicy = 3
+)
+
+// errReported exits 1 for a command that has already said what went wrong.
+var errReported = errors.New("failed")
+
+// usagef makes an error that exits 2.
+func usagef(format string, args ...any) error { return api.Errorf(api.KindUsage, format, args...) }
+
+// runError marks an error as a command's own. Any other is cobra's, about the command line.
+type runError struct{ error }
+
+func (e runError) Unwrap() error { return e.error }
+
+func markRunErrors(cmd *cobra.Command) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			if err := run(cmd, args); err != nil {
+				return runError{err}
+			}
+			return nil
+		}
+	}
+	for _, sub := range cmd.Commands() {
+		markRunErrors(sub)
+	}
+}
+
+// report prints a command's error and returns its exit code.
+func report(cmd *cobra.Command, err error) int {
+	var (
+		refusal *api.Error
+		profile *config.Error
+	)
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errReported):
+		return exitFailed
+	case errors.Is(err, context.Canceled):
+		warnf(cmd, "interrupted")
+		return exitFailed
+	case !errors.As(err, new(runError)):
+		warnf(cmd, "%s\nSee `%s --help`.", strings.TrimSpace(err.Error()), cmd.CommandPath())
+		return exitUsage
+	}
+	warnf(cmd, "%v", err)
+	switch {
+	case errors.As(err, &profile), errors.As(err, &refusal) && refusal.Kind == api.KindUsage:
+		return exitUsage
+	case refusal != nil && refusal.Kind == api.KindPolicy:
+		return exitPolicy
+	}
+	return exitFailed
+}
+
+// takes checks the number of arguments, and shows the command's form if it is wrong.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("too few arguments; the form is `%s`", form(cmd))
+		case len(args) > most:
+			return fmt.Errorf("too many arguments; the form is `%s`", form(cmd))
+		}
+		return nil
+	}
+}
+
+func form(cmd *cobra.Command) string { return strings.TrimSuffix(cmd.UseLine(), " [flags]") }

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"sluice/internal/api"
+	"sluice/internal/tooldoc"
+)
+
+func newList() *cobra.Command {
+	var flags scope
+	cmd := &cobra.Command{
+		Use:   "list [UPSTREAM]",
+		Short: "List tools, each with its signature and first sentence",
+		Long: `List tools, each with its signature and first sentence. In a signature, ? marks
+an optional parameter, and one with no type is a string.`,
+		Example:           "  sluice list\n  sluice list github --refresh",
+		Args:              takes(0, 1),
+		ValidArgsFunction: completeUpstream,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			listings, err := flags.listings(cmd, &api.Request{Op: api.OpList, Upstream: optional(args)})
+			if err != nil {
+				return err
+			}
+			if len(args) == 0 {
+				return printLines(cmd, eachTool(listings, tooldoc.Hit))
+			}
+			return printLines(cmd, eachTool(listings, func(_ string, def []byte) string { return tooldoc.Line(def) }))
+		},
+	}
+	flags.registerListing(cmd)
+	return cmd
+}
+
+// listings warns of each upstream that could not be listed, and fails only if none could.
+func (s *scope) listings(cmd *cobra.Command, req *api.Request) ([]api.Listing, error) {
+	resp, err := s.ask(cmd, req)
+	if err := withHint(cmd, resp, err); err != nil {
+		return nil, err
+	}
+	broken := 0
+	for _, l := range resp.Listings {
+		if l.Error != "" {
+			warnf(cmd, "%s is not listed: %s", l.Upstream, l.Error)
+			broken++
+		}
+	}
+	// A search returns only its hits, so it does not tell whether the others work.
+	if broken > 0 && broken == len(resp.Listings) && req.Op != api.OpSearch {
+		return nil, errReported
+	}
+	return resp.Listings, nil
+}
+
+func eachTool[T any](listings []api.Listing, render func(upstream string, def []byte) T) []T {
+	var all []T
+	for _, l := range listings {
+		for _, def := range l.Tools {
+			all = append(all, render(l.Upstream, def))
+		}
+	}
+	return all
+}

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/api"
+	"sluice/internal/audit"
+	"sluice/internal/client"
+	"sluice/internal/places"
+)
+
+func newLogs() *cobra.Command {
+	var follow bool
+	cmd := &cobra.Command{
+		Use:   "logs [UPSTREAM]",
+		Short: "Print the payload log, or one server's stderr",
+		Long: `Print the newest payload log, which holds whole requests and responses.
+With an upstream, print the end of that server's stderr instead.`,
+		Example:           "  sluice logs -f\n  sluice logs github",
+		Args:              takes(0, 1),
+		ValidArgsFunction: completeUpstream,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if follow {
+				ctx, stop := interruptible(cmd)
+				defer stop()
+				cmd.SetContext(ctx)
+			}
+			if len(args) == 1 {
+				return serverStderr(cmd, args[0], follow)
+			}
+			return payloadLog(cmd, follow)
+		},
+	}
+	followFlag(cmd, &follow)
+	return cmd
+}
+
+func followFlag(cmd *cobra.Command, follow *bool) {
+	cmd.Flags().BoolVarP(follow, "follow", "f", false, "keep printing what is added")
+}
+
+func payloadLog(cmd *cobra.Command, follow bool) error {
+	profile, err := loadProfile(cmd)
+	if err != nil {
+		return err
+	}
+	state, err := places.StateFiles(profile)
+	if err != nil {
+		return err
+	}
+	path, err := audit.NewestPayloadFile(state.PayloadDir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && !profile.PayloadLog:
+		return errors.New("this profile keeps no payload log; `payload_log: true` in a YAML profile turns it on. " +
+			"`sluice audit` shows the calls, and `sluice logs UPSTREAM` a server's stderr")
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("there is no payload log in %s yet; the broker begins one when it starts", state.PayloadDir)
+	case err != nil:
+		return err
+	case follow:
+		return audit.FollowFile(cmd.Context(), path, stdout(cmd))
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(stdout(cmd), file)
+	return err
+}
+
+func serverStderr(cmd *cobra.Command, key string, follow bool) error {
+	for shown := ""; ; time.Sleep(250 * time.Millisecond) {
+		resp, err := send(cmd, &api.Request{Op: api.OpStderr, Upstream: key}, client.Options{})
+		switch {
+		case follow && errors.Is(err, context.Canceled):
+			return nil
+		case err != nil:
+			return err
+		case !follow:
+			return printText(cmd, resp.Note)
+		}
+		if _, err := io.WriteString(stdout(cmd), unseen(shown, resp.Note)); err != nil {
+			return err
+		}
+		shown = resp.Note
+	}
+}
+
+// unseen returns what is new in the second of two views of a stream's end.
+func unseen(before, now string) string {
+	for !strings.HasPrefix(now, before) {
+		before = before[1:]
+	}
+	return now[len(before):]
+}

@@ -1,0 +1,132 @@
+package cli
+
+// The rules of output:
+//   - Results go to stdout, and everything else to stderr.
+//   - A pipe gets a result's bytes as they are. A terminal gets them without
+//     control sequences, since most of them come from servers. So does stderr.
+//   - Progress is shown only on a terminal, and is wiped afterwards.
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"sluice/internal/termtext"
+)
+
+func isTerminal(stream any) bool {
+	f, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+// stdout returns the writer for results.
+func stdout(cmd *cobra.Command) io.Writer {
+	w := cmd.OutOrStdout()
+	if isTerminal(w) {
+		return cleaner{w}
+	}
+	return w
+}
+
+type cleaner struct{ io.Writer }
+
+func (c cleaner) Write(p []byte) (int, error) {
+	_, err := io.WriteString(c.Writer, termtext.Clean(string(p)))
+	return len(p), err
+}
+
+// printText prints a result, and ends its last line.
+func printText(cmd *cobra.Command, text string) error {
+	if text != "" && !strings.HasSuffix(text, "\n") {
+		text += "\n"
+	}
+	_, err := io.WriteString(stdout(cmd), text)
+	return err
+}
+
+func printLines(cmd *cobra.Command, lines []string) error {
+	return printText(cmd, strings.Join(lines, "\n"))
+}
+
+// lenient accepts, and leaves as it is, whatever a server wrote.
+func lenient() json.Options {
+	return json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
+}
+
+// printJSON prints v on one line, or indented for a terminal.
+func printJSON(cmd *cobra.Command, v any) error {
+	data, err := json.Marshal(v, lenient(), json.Deterministic(true))
+	if err != nil {
+		return err
+	}
+	return printText(cmd, jsonText(cmd, data))
+}
+
+func jsonText(cmd *cobra.Command, value jsontext.Value) string {
+	if isTerminal(cmd.OutOrStdout()) {
+		_ = value.Indent(jsontext.WithIndent("  ")) // on failure it stays as it was
+	}
+	return string(value)
+}
+
+// table lays out rows in columns. Empty cells become "-", so that scripts can split on spaces.
+func table(rows [][]string) string {
+	var text bytes.Buffer
+	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			if row[i] = termtext.Line(cell); row[i] == "" {
+				row[i] = "-"
+			}
+		}
+		fmt.Fprintln(w, strings.Join(row, "\t"))
+	}
+	w.Flush()
+	return text.String()
+}
+
+// notef writes a line to stderr.
+func notef(cmd *cobra.Command, format string, args ...any) {
+	fmt.Fprintln(cmd.ErrOrStderr(), termtext.Clean(fmt.Sprintf(format, args...)))
+}
+
+// warnf is notef for what went wrong.
+func warnf(cmd *cobra.Command, format string, args ...any) {
+	notef(cmd, "sluice: %s", fmt.Sprintf(format, args...))
+}
+
+// meter shows progress on one line of a terminal.
+type meter struct {
+	stderr io.Writer
+	shown  bool
+}
+
+const wipeLine = "\r\x1b[K"
+
+func (m *meter) show(text string) {
+	if !isTerminal(m.stderr) {
+		return
+	}
+	line := []rune(termtext.Line(text))
+	// A line that wraps could not be wiped.
+	if width, _, err := term.GetSize(int(m.stderr.(*os.File).Fd())); err == nil && width > 1 {
+		line = line[:min(len(line), width-1)]
+	}
+	fmt.Fprint(m.stderr, wipeLine, string(line))
+	m.shown = true
+}
+
+func (m *meter) wipe() {
+	if m.shown {
+		fmt.Fprint(m.stderr, wipeLine)
+		m.shown = false
+	}
+}

@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
+
+	"sluice/internal/api"
+	"sluice/internal/client"
+)
+
+type psFlags struct{ asJSON, workers, watch bool }
+
+func newPS() *cobra.Command {
+	var flags psFlags
+	cmd := &cobra.Command{
+		Use:   "ps",
+		Short: "Show each upstream's processes, memory and use",
+		Long: `Show a row for each upstream and agent. With no broker running, show the report
+that the last one left.`,
+		Example: "  sluice ps --watch\n  sluice ps --workers\n  sluice ps --json | jq .summary",
+		Args:    takes(0, 0),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) },
+	}
+	jsonFlag(cmd, &flags.asJSON)
+	cmd.Flags().BoolVar(&flags.workers, "workers", false, "show a row for each process")
+	cmd.Flags().BoolVarP(&flags.watch, "watch", "w", false, "show it again every second")
+	return cmd
+}
+
+func (f psFlags) run(cmd *cobra.Command) error {
+	if !f.watch {
+		return f.show(cmd)
+	}
+	ctx, stop := interruptible(cmd)
+	defer stop()
+	cmd.SetContext(ctx)
+	for tick := time.Tick(time.Second); ; {
+		if isTerminal(cmd.OutOrStdout()) {
+			fmt.Fprint(cmd.OutOrStdout(), "\x1b[H\x1b[2J")
+		}
+		// A daemon that is restarting is no reason to stop watching.
+		if err := f.show(cmd); errors.Is(err, client.ErrNotRunning) {
+			warnf(cmd, "%v", err)
+		} else if err != nil && ctx.Err() == nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-tick:
+		}
+	}
+}
+
+func (f psFlags) show(cmd *cobra.Command) error {
+	resp, err := send(cmd, &api.Request{Op: api.OpReport}, client.Options{})
+	if errors.Is(err, client.ErrNotRunning) && !f.workers {
+		resp = new(api.Response)
+		resp.Report, err = storedReport(cmd)
+	}
+	switch {
+	case err != nil:
+		return err
+	case f.workers && f.asJSON:
+		return printJSON(cmd, resp.Workers)
+	case f.workers:
+		return printText(cmd, workerTable(resp.Workers))
+	case f.asJSON:
+		return printJSON(cmd, resp.Report)
+	}
+	return printText(cmd, usageTable(resp.Report, resp.Workers, time.Now()))
+}
+
+func storedReport(cmd *cobra.Command) (*api.Report, error) {
+	state, err := loadState(cmd)
+	if err != nil {
+		return nil, err
+	}
+	data, err := os.ReadFile(state.Report)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no report at %s, and %w", state.Report, client.ErrNotRunning)
+	} else if err != nil {
+		return nil, err
+	}
+	var report api.Report
+	if err := json.Unmarshal(data, &report); err != nil || report.SchemaVersion != api.ReportVersion {
+		return nil, fmt.Errorf("%s is not a runtime report of version %d; `sluice daemon start` writes a new one", state.Report, api.ReportVersion)
+	}
+	notef(cmd, "No broker is running. This is the report that the last one left.")
+	return &report, nil
+}
+
+func usageTable(report *api.Report, workers []api.Worker, now time.Time) string {
+	memory := map[string]uint64{}
+	for _, w := range workers {
+		memory[w.Upstream] += w.MemoryBytes
+	}
+	rows := [][]string{{"UPSTREAM", "MODE", "INSTANCES", "STATE", "IDLE_FOR", "IDLE_TIMEOUT", "AGENT", "CALLS", "FAILURES", "MEMORY"}}
+	agents := slices.Sorted(maps.Keys(report.Agents))
+	for _, key := range slices.Sorted(maps.Keys(report.Upstreams)) {
+		u, before := report.Upstreams[key], len(rows)
+		add := func(agent string, use api.Usage) {
+			rows = append(rows, []string{
+				key, u.EffectiveMode, strconv.Itoa(u.LiveInstances), u.ActivityState, idleFor(u, now), shortDuration(u.IdleTimeoutSeconds),
+				agent, strconv.Itoa(use.Calls), strconv.Itoa(use.Failures), megabytes(memory[key]),
+			})
+		}
+		for _, agent := range agents {
+			if use, ok := report.Agents[agent][key]; ok {
+				add(agent, use)
+			}
+		}
+		if len(rows) == before {
+			add("", api.Usage{})
+		}
+	}
+	return table(rows)
+}
+
+func workerTable(workers []api.Worker) string {
+	rows := [][]string{{"UPSTREAM", "PID", "MODE", "STATE", "MEMORY", "SESSION", "AGENT", "DIRECTORY"}}
+	for _, w := range workers {
+		rows = append(rows, []string{w.Upstream, strconv.Itoa(w.PID), w.Mode, w.State, megabytes(w.MemoryBytes), w.Session, w.Agent, w.Directory})
+	}
+	return table(rows)
+}
+
+func idleFor(u api.UpstreamReport, now time.Time) string {
+	if u.ActivityState != "idle" || u.IdleSince == nil {
+		return ""
+	}
+	since, err := time.Parse(time.RFC3339, *u.IdleSince)
+	if err != nil {
+		return ""
+	}
+	return shortDuration(now.Sub(since).Seconds())
+}
+
+// shortDuration gives 42s, 5m00s or 1h05m.
+func shortDuration(seconds float64) string {
+	switch s := max(int(seconds), 0); {
+	case s < 60:
+		return fmt.Sprintf("%ds", s)
+	case s < 3600:
+		return fmt.Sprintf("%dm%02ds", s/60, s%60)
+	default:
+		return fmt.Sprintf("%dh%02dm", s/3600, s%3600/60)
+	}
+}
+
+func megabytes(n uint64) string {
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%.1fMB", float64(n)/1e6)
+}

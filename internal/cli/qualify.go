@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"cmp"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/api"
+)
+
+func newQualify() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "qualify [UPSTREAM]",
+		Short: "Test the servers that ask to be shared",
+		Long: `Start fresh instances of each shareable server and run its qualifier's checks.
+Prints KEY=qualified or KEY=isolated, and exits 1 if any check fails.`,
+		Example:           "  sluice qualify\n  sluice qualify context7 --json",
+		Args:              takes(0, 1),
+		ValidArgsFunction: completeUpstream,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			src, err := hostSource(cmd)
+			if err != nil {
+				return err
+			}
+			resp, err := runOnce(cmd, src, &api.Request{Op: api.OpQualify, Upstream: optional(args), Caller: caller()})
+			if err != nil {
+				return err
+			}
+			return printVerdicts(cmd, resp.Verdicts, asJSON)
+		},
+	}
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func printVerdicts(cmd *cobra.Command, verdicts []api.Verdict, asJSON bool) error {
+	if len(verdicts) == 0 {
+		notef(cmd, "No upstream asks to be shared. `sluice share UPSTREAM` tests one and marks it.")
+	}
+	var (
+		lines  []string
+		failed error
+	)
+	for i, v := range verdicts {
+		noteChecks(cmd, v)
+		outcome := "qualified"
+		if !v.Qualified {
+			outcome, failed = "isolated", errReported
+		}
+		lines = append(lines, v.Upstream+"="+outcome)
+		verdicts[i].Tools = nil
+	}
+	if asJSON {
+		return cmp.Or(printJSON(cmd, verdicts), failed)
+	}
+	return cmp.Or(printLines(cmd, lines), failed)
+}
+
+func noteChecks(cmd *cobra.Command, v api.Verdict) {
+	for _, check := range v.Checks {
+		outcome := "passed"
+		if !check.Passed {
+			outcome = "FAILED"
+		}
+		if check.Detail != "" {
+			outcome += ": " + check.Detail
+		}
+		notef(cmd, "%s: %s %s", v.Upstream, check.Name, outcome)
+	}
+}

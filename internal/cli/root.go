@@ -1,0 +1,95 @@
+// Package cli holds the commands, one to a file. The rules for what they print
+// are in output.go, and those for exit codes in exit.go.
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"sluice/internal/version"
+)
+
+// Main runs the command line and returns the exit code.
+func Main() int {
+	root := NewRoot()
+	// Help and completion scripts must use the name that the user types.
+	if name := program(); name == "irigate" || name == "mcpgate" {
+		root.Use = name
+	}
+	cmd, err := root.ExecuteC()
+	return report(cmd, err)
+}
+
+// NewRoot returns the tree of commands.
+func NewRoot() *cobra.Command {
+	var serving serveFlags
+	root := &cobra.Command{
+		Use:   "sluice",
+		Short: "One local broker for all your agents' MCP servers",
+		Long: `Sluice runs your stdio MCP servers on behalf of all your coding agents, and only
+while they are in use. With a profile and no command, it serves in the foreground.
+
+Exit codes: 0 success, 1 a tool, server or broker failed, 2 bad profile or
+arguments, 3 refused by policy.`,
+		Example: `  sluice call example echo text=hello    try it, with no set-up
+  sluice migrate                         move your agents' servers here
+  sluice search read a file              find a tool
+  sluice ps                              see what is running`,
+		Version:       version.Release,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			src, err := source(cmd)
+			if err != nil {
+				return err
+			}
+			if src.Embedded() && serving == (serveFlags{}) {
+				return cmd.Help()
+			}
+			return serving.run(cmd)
+		},
+	}
+	root.PersistentFlags().String("config", "", "the profile, a YAML or TOML `file`")
+	serving.register(root)
+
+	group(root, "tools", "Use tools:",
+		newSearch(),
+		newList(),
+		newDescribe(),
+		newCall(),
+		newUpstreams(),
+		newTools(),
+		newSchema(),
+		newConnect(),
+	)
+	group(root, "broker", "Run the broker:",
+		newServe(),
+		newDaemon(),
+		newStatus(),
+		newStop(),
+		newReload(),
+		newRestart(),
+	)
+	group(root, "watch", "See what happens:",
+		newPS(),
+		newAudit(),
+		newLogs(),
+	)
+	group(root, "setup", "Set up:",
+		newQualify(),
+		newShare(),
+		newSkill(),
+		newSkillPath(),
+	)
+	root.SetCompletionCommandGroupID("setup")
+	root.SetHelpCommandGroupID("setup")
+	markRunErrors(root)
+	return root
+}
+
+func group(root *cobra.Command, id, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: id, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = id
+	}
+	root.AddCommand(commands...)
+}

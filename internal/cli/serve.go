@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"cmp"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/config"
+	"sluice/internal/daemon"
+	"sluice/internal/places"
+	"sluice/internal/version"
+)
+
+// serveFlags belong both to `serve` and to the bare command.
+type serveFlags struct{ check, strict bool }
+
+func newServe() *cobra.Command {
+	var flags serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the broker in the foreground",
+		Long: `Run the broker in the foreground until it is interrupted, with the audit log on
+stderr. It takes the place of a daemon that started itself.`,
+		Example: "  sluice serve --config work.yaml\n  sluice serve --check",
+		Version: version.Release,
+		Args:    takes(0, 0),
+		RunE:    func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) },
+	}
+	flags.register(cmd)
+	return cmd
+}
+
+func (f *serveFlags) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.check, "check", false, "validate the profile and its variables, and start nothing")
+	cmd.Flags().Bool("version", false, "print the version")
+	strictFlag(cmd, &f.strict)
+}
+
+func strictFlag(cmd *cobra.Command, strict *bool) {
+	cmd.Flags().BoolVar(strict, "require-qualified-sharing", false, "refuse a shareable server that fails its checks, rather than isolate it")
+}
+
+func (f *serveFlags) run(cmd *cobra.Command) error {
+	src, err := source(cmd)
+	if err != nil {
+		return err
+	}
+	if f.check {
+		return checkProfile(cmd, src)
+	}
+	return daemon.Serve(cmd.Context(), daemon.Options{
+		Source: src, Foreground: true, Strict: f.strict, Bridge: places.BridgeDir(), Stderr: cmd.ErrOrStderr(),
+	})
+}
+
+func checkProfile(cmd *cobra.Command, src config.Source) error {
+	profile, err := config.Load(src)
+	if err != nil {
+		return err
+	}
+	if err := profile.CheckEnvironment(os.LookupEnv); err != nil {
+		return err
+	}
+	state, err := places.StateFiles(profile)
+	if err != nil {
+		return err
+	}
+	return printLines(cmd, []string{
+		"profile=" + profile.Name,
+		"listen=" + net.JoinHostPort(profile.Host, strconv.Itoa(profile.Port)),
+		"upstreams=" + strings.Join(upstreamKeys(profile), ","),
+		"environment=" + cmp.Or(strings.Join(profile.References(), ","), "none"),
+		"runtime_report=" + state.Report,
+		"logs=" + state.PayloadDir,
+	})
+}
+
+func upstreamKeys(profile *config.Profile) []string {
+	keys := make([]string, len(profile.Upstreams))
+	for i, u := range profile.Upstreams {
+		keys[i] = u.Key
+	}
+	return keys
+}

@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/api"
+	"sluice/internal/client"
+	"sluice/internal/config"
+	"sluice/internal/places"
+	"sluice/internal/termtext"
+)
+
+func newStatus() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Say whether the broker is running, and where",
+		Long:    "Say whether the broker is running, and where. The exit code is 0 either way.",
+		Example: "  sluice status\n  sluice status --json | jq -r .endpoint",
+		Args:    takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			status, err := askStatus(cmd, &api.Request{Op: api.OpStatus}, client.Options{})
+			switch {
+			case errors.Is(err, client.ErrNotRunning):
+				return printStopped(cmd, err, asJSON)
+			case err != nil:
+				return err
+			case asJSON:
+				return printJSON(cmd, status)
+			}
+			return printStatus(cmd, status)
+		},
+	}
+	jsonFlag(cmd, &asJSON)
+	return cmd
+}
+
+func jsonFlag(cmd *cobra.Command, asJSON *bool) {
+	cmd.Flags().BoolVar(asJSON, "json", false, "print JSON")
+}
+
+func askStatus(cmd *cobra.Command, req *api.Request, o client.Options) (*api.Status, error) {
+	resp, err := send(cmd, req, o)
+	if err != nil {
+		return nil, err
+	}
+	if resp.Status == nil {
+		return nil, errors.New("the daemon's answer holds no status; run `sluice daemon restart`")
+	}
+	return resp.Status, nil
+}
+
+func printStatus(cmd *cobra.Command, s *api.Status) error {
+	lines := []string{
+		"state=" + s.State,
+		"profile=" + s.Profile,
+		"pid=" + strconv.Itoa(s.PID),
+		"host=" + s.Host,
+		"port=" + strconv.Itoa(s.Port),
+		"endpoint=" + s.Endpoint,
+		"config_path=" + s.ConfigPath,
+		"runtime_report_path=" + s.ReportPath,
+		"runtime_log_file=" + s.LogFile,
+		"version=" + s.Version,
+		"instance_id=" + s.InstanceID,
+		"started_at=" + s.StartedAt,
+		"transports=" + strings.Join(s.Transports, ","),
+		"socket=" + s.Socket,
+		"state_dir=" + s.StateDir,
+		"bridges=" + strings.Join(s.Bridges, ","),
+		"sessions=" + strconv.Itoa(s.Sessions),
+		"workers=" + strconv.Itoa(s.Workers),
+	}
+	for _, problem := range s.Problems {
+		lines = append(lines, "problem="+termtext.Line(problem))
+	}
+	return printLines(cmd, lines)
+}
+
+type stoppedStatus struct {
+	State        string `json:"state"`
+	Profile      string `json:"profile"`
+	ConfigPath   string `json:"config_path"`
+	ReportPath   string `json:"runtime_report_path"`
+	ReportExists bool   `json:"runtime_report_exists"`
+}
+
+func printStopped(cmd *cobra.Command, why error, asJSON bool) error {
+	s := stoppedStatus{State: "stopped"}
+	if errors.As(why, new(*client.NoBridgeError)) {
+		warnf(cmd, "%v", why)
+	} else if err := s.describeProfile(cmd); err != nil {
+		return err
+	}
+	if asJSON {
+		return printJSON(cmd, s)
+	}
+	return printLines(cmd, []string{
+		"state=" + s.State,
+		"profile=" + s.Profile,
+		"config_path=" + s.ConfigPath,
+		"runtime_report_path=" + s.ReportPath,
+		"runtime_report_exists=" + strconv.FormatBool(s.ReportExists),
+	})
+}
+
+func (s *stoppedStatus) describeProfile(cmd *cobra.Command) error {
+	src, err := sourceOrBridge(cmd)
+	if err != nil {
+		return err
+	}
+	profile, err := config.Load(src)
+	if err != nil {
+		return err
+	}
+	state, err := places.StateFiles(profile)
+	if err != nil {
+		return err
+	}
+	_, err = os.Stat(state.Report)
+	s.Profile, s.ConfigPath, s.ReportPath, s.ReportExists = profile.Name, src.Real, state.Report, err == nil
+	return nil
+}

@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"sluice/internal/api"
+	"sluice/internal/termtext"
+	"sluice/internal/tooldoc"
+)
+
+func newTools() *cobra.Command {
+	var (
+		flags    scope
+		upstream string
+		asJSON   bool
+	)
+	cmd := &cobra.Command{
+		Use:     "tools",
+		Short:   "List tool names, as UPSTREAM__TOOL",
+		Long:    "List tool names, as UPSTREAM__TOOL. With --json, each has its description.",
+		Example: "  sluice tools\n  sluice tools --upstream github --json",
+		Args:    takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			listings, err := flags.listings(cmd, &api.Request{Op: api.OpList, Upstream: upstream})
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return printJSON(cmd, eachTool(listings, toolBrief))
+			}
+			return printLines(cmd, eachTool(listings, func(upstream string, def []byte) string {
+				return termtext.Line(prefixed(upstream, def))
+			}))
+		},
+	}
+	cmd.Flags().StringVar(&upstream, "upstream", "", "only the tools of the upstream with this `key`")
+	jsonFlag(cmd, &asJSON)
+	flags.registerListing(cmd)
+	return cmd
+}
+
+func toolBrief(upstream string, def []byte) brief {
+	name, description := tooldoc.Summary(def)
+	return newBrief(upstream+"__"+name, description)
+}
+
+func prefixed(upstream string, def []byte) string { return toolBrief(upstream, def).Name }

@@ -1,0 +1,79 @@
+// Package client reaches a profile's daemon, by its socket or through a file
+// bridge, and starts it when asked to.
+package client
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"os"
+	"syscall"
+	"time"
+
+	"sluice/internal/config"
+	"sluice/internal/peer"
+	"sluice/internal/places"
+)
+
+var (
+	// ErrNotRunning means that no daemon serves the profile.
+	ErrNotRunning = errors.New("no daemon is running for this profile; start one with `sluice daemon start`")
+	// ErrSandboxed means that this process may neither reach the socket nor start a daemon.
+	ErrSandboxed = errors.New("this shell is not allowed to reach the daemon, as in a sandbox")
+)
+
+// patience bounds the wait for a daemon that is starting, draining or swamped.
+const patience = 90 * time.Second
+
+// Dial connects to the daemon of src, and checks that this user runs it. If
+// there is none, it starts one when start is set, and else returns ErrNotRunning.
+func Dial(src config.Source, start bool) (*net.UnixConn, error) {
+	conn, err := dial(src)
+	if start && errors.Is(err, ErrNotRunning) {
+		conn, err = launch(src)
+	}
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
+		var bad *config.Error
+		if !errors.As(err, &bad) {
+			return nil, sandboxed(err)
+		}
+	}
+	return conn, err
+}
+
+func dial(src config.Source) (*net.UnixConn, error) {
+	run, err := places.RunFiles(src)
+	if err != nil {
+		return nil, err
+	}
+	addr := &net.UnixAddr{Name: run.Socket}
+	conn, err := net.DialUnix("unix", nil, addr)
+	// EAGAIN is a full backlog: the daemon is there.
+	for begun := time.Now(); errors.Is(err, syscall.EAGAIN) && time.Since(begun) < patience; {
+		time.Sleep(5 * time.Millisecond)
+		conn, err = net.DialUnix("unix", nil, addr)
+	}
+	if errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ECONNREFUSED) {
+		return nil, ErrNotRunning
+	}
+	if err != nil {
+		return nil, err
+	}
+	// A request carries this process's whole environment.
+	other, err := peer.Unix(conn)
+	if err == nil && int(other.UID) != os.Geteuid() {
+		err = fmt.Errorf("it belongs to another user (uid %d); set SLUICE_SOCKET to a path of your own", other.UID)
+	}
+	if err != nil {
+		conn.Close()
+		return nil, fmt.Errorf("refusing the socket %s: %w", run.Socket, err)
+	}
+	return conn, nil
+}
+
+func sandboxed(cause error) error {
+	return fmt.Errorf("%w (%w).\nA file bridge works there. On the host, in the project, run\n"+
+		"  SLUICE_BRIDGE_DIR=\"$PWD/.sluice-bridge\" sluice daemon start\n"+
+		"and set SLUICE_BRIDGE_DIR to the same directory in this shell", ErrSandboxed, cause)
+}

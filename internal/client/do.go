@@ -1,0 +1,92 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"sluice/internal/api"
+	"sluice/internal/config"
+	"sluice/internal/front/bridge"
+	"sluice/internal/places"
+	"sluice/internal/termtext"
+	"sluice/internal/version"
+)
+
+// Options adjusts Do.
+type Options struct {
+	// Start has a daemon started if none runs.
+	Start bool
+	// SocketOnly ignores the bridge variable, for commands that run on the host.
+	SocketOnly bool
+	// Progress and Warn, if set, are given lines for the user.
+	Progress, Warn func(string)
+}
+
+// Do sends a request once and returns its answer. Cancelling ctx, or ending
+// the process, cancels the request. A refusal is returned as an *api.Error.
+func Do(ctx context.Context, src config.Source, req *api.Request, o Options) (*api.Response, error) {
+	req.Version = api.Version
+	resp, err := route(ctx, src, req, o)
+	if err != nil {
+		return nil, err
+	}
+	if resp.Version != api.Version {
+		return nil, fmt.Errorf("the daemon (sluice %s) speaks protocol %d, and this sluice (%s) speaks %d; run `sluice daemon restart`",
+			resp.Release, resp.Version, version.Release, api.Version)
+	}
+	if resp.Release != "" && resp.Release != version.Release && req.Op != api.OpStop && o.Warn != nil {
+		o.Warn(fmt.Sprintf("the daemon is version %s and this command is %s; `sluice daemon restart` replaces it", resp.Release, version.Release))
+	}
+	if resp.Error != nil {
+		return resp, resp.Error
+	}
+	return resp, nil
+}
+
+func route(ctx context.Context, src config.Source, req *api.Request, o Options) (*api.Response, error) {
+	dir := places.BridgeDir()
+	if dir == "" || o.SocketOnly {
+		return overSocket(ctx, src, req, o)
+	}
+	if req.Op.Bridged() {
+		// The daemon would ignore the caller's environment, which has no place in a workspace.
+		bare := *req
+		bare.Caller = nil
+		resp, err := bridge.Do(ctx, dir, &bare)
+		if !errors.Is(err, bridge.ErrNoDaemon) {
+			return resp, err
+		}
+	}
+	// With no profile in sight this is a sandbox, where the example would be a wrong answer.
+	aboutDaemon := req.Op == api.OpStatus || req.Op == api.OpStop
+	if src.Embedded() && !aboutDaemon {
+		return nil, hostNeeded(dir, req.Op)
+	}
+	if _, err := places.RunFiles(src); err != nil {
+		return nil, hostNeeded(dir, req.Op)
+	}
+	resp, err := overSocket(ctx, src, req, o)
+	if errors.Is(err, ErrSandboxed) {
+		return nil, hostNeeded(dir, req.Op)
+	}
+	return resp, err
+}
+
+// NoBridgeError says that no daemon serves the bridge that the environment
+// names. It matches ErrNotRunning.
+type NoBridgeError struct{ Dir string }
+
+func (e *NoBridgeError) Error() string {
+	return fmt.Sprintf("no daemon serves the bridge %s. On the host, outside the sandbox, run\n  SLUICE_BRIDGE_DIR=%s sluice daemon start",
+		e.Dir, termtext.Shell(e.Dir))
+}
+
+func (e *NoBridgeError) Unwrap() error { return ErrNotRunning }
+
+func hostNeeded(dir string, op api.Op) error {
+	if !op.Bridged() {
+		return errors.New("a bridge offers only discovery, call, status and stop; run this command on the host, without SLUICE_BRIDGE_DIR")
+	}
+	return &NoBridgeError{Dir: dir}
+}

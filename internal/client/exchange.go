@@ -1,0 +1,96 @@
+package client
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"syscall"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"sluice/internal/api"
+	"sluice/internal/config"
+	"sluice/internal/peer"
+)
+
+// verbatim lets what servers and users wrote pass as it is.
+func verbatim() json.Options {
+	return json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
+}
+
+func overSocket(ctx context.Context, src config.Source, req *api.Request, o Options) (*api.Response, error) {
+	line, err := json.Marshal(req, verbatim())
+	if err != nil {
+		return nil, err
+	}
+	conn, err := Dial(src, o.Start)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+
+	// A daemon that refuses the request unread says why, so read even if this fails.
+	_, unsent := conn.Write(append(line, '\n'))
+	in := bufio.NewReader(conn)
+	resp, err := answer(in, o.Progress)
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case err != nil && unsent != nil:
+		return nil, fmt.Errorf("the daemon went away before it had the request, so nothing was done; try again (%w)", unsent)
+	case err != nil:
+		return nil, fmt.Errorf("the daemon went away before it answered, so the outcome is unknown and the request was not sent again (%w)", err)
+	case req.Op != api.OpStop:
+		return resp, nil
+	case resp.Version != api.Version:
+		return terminate(conn)
+	case resp.Error == nil:
+		_, _ = io.Copy(io.Discard, in) // the end, clean or not, is the daemon's exit
+	}
+	return resp, ctx.Err()
+}
+
+// answer reads past any progress to the response that ends the exchange.
+func answer(in *bufio.Reader, progress func(string)) (*api.Response, error) {
+	for {
+		line, err := in.ReadBytes('\n')
+		if err != nil {
+			return nil, err
+		}
+		var resp api.Response
+		if err := json.Unmarshal(line, &resp, verbatim()); err != nil {
+			return nil, errors.New("its answer is not a Sluice message")
+		}
+		if resp.Progress == "" {
+			return &resp, nil
+		}
+		if progress != nil {
+			progress(resp.Progress)
+		}
+	}
+}
+
+// terminate stops a daemon of another protocol, or `daemon restart` could not
+// cure the mismatch. The kernel names the process, so it can be no other.
+func terminate(conn *net.UnixConn) (*api.Response, error) {
+	other, err := peer.Unix(conn)
+	if err != nil || other.PID <= 0 {
+		return nil, errors.New("the daemon speaks another protocol, and its process cannot be seen from here; stop it with the sluice that started it")
+	}
+	pid := int(other.PID)
+	if err := syscall.Kill(pid, syscall.SIGTERM); err != nil {
+		return nil, fmt.Errorf("cannot stop the daemon (pid %d): %w", pid, err)
+	}
+	for deadline := time.Now().Add(patience); syscall.Kill(pid, 0) == nil; time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			return nil, fmt.Errorf("the daemon (pid %d) has not stopped after %v", pid, patience)
+		}
+	}
+	return &api.Response{Version: api.Version, Note: fmt.Sprintf("stopped pid %d", pid)}, nil
+}
