@@ -75,6 +75,8 @@ arguments, 3 refused by policy.`,
 		newLogs(),
 	)
 	group(root, "setup", "Set up:",
+		newAdd(),
+		newDoctor(),
 		newQualify(),
 		newShare(),
 		newSkill(),

@@ -22,14 +22,17 @@ func Load(src Source) (*Profile, error) {
 	if src.Embedded() {
 		return embedded()
 	}
-	data, err := read(src.Path)
+	data, err := Read(src)
 	if err != nil {
 		return nil, err
 	}
 	return Parse(src, data)
 }
 
-func read(path string) ([]byte, error) {
+// Read returns a profile's bytes, up to one past MaxProfileBytes so that Parse
+// refuses a larger one. Its errors are of type *Error.
+func Read(src Source) ([]byte, error) {
+	path := src.Path
 	// Opening a named pipe would block.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, fileError(path, nil, "the profile is not a regular file; name a YAML or TOML file with --config")

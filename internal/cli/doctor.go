@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/api"
+	"sluice/internal/config"
+	"sluice/internal/doctor"
+	"sluice/internal/profileedit"
+)
+
+type doctorFlags struct {
+	apply, asJSON bool
+	workspaces    []string
+}
+
+func newDoctor() *cobra.Command {
+	var flags doctorFlags
+	cmd := &cobra.Command{
+		Use:   "doctor [UPSTREAM]",
+		Short: "Find what keeps servers from working, and say how to fix it",
+		Long: `Start each server briefly, read its tools, and call none. Reports commands that are
+not found, missing variables, servers that do not start, malformed tools, names
+too long for some client, and paths that a Windows server under WSL would get
+unconverted. --apply writes the mappings for those paths into the profile.
+
+Exits 1 if anything needs repair. Warnings do not count. With nothing wrong, the
+status is healthy for a Windows server, and not-applicable for any other.`,
+		Example:           "  sluice doctor\n  sluice doctor --apply\n  sluice doctor filesystem --workspace . --json",
+		Args:              takes(0, 1),
+		ValidArgsFunction: completeUpstream,
+		RunE:              func(cmd *cobra.Command, args []string) error { return flags.run(cmd, optional(args)) },
+	}
+	cmd.Flags().BoolVar(&flags.apply, "apply", false, "add the missing WSL path mappings to the profile")
+	jsonFlag(cmd, &flags.asJSON)
+	workspaceFlag(cmd, &flags.workspaces)
+	return cmd
+}
+
+func (f *doctorFlags) run(cmd *cobra.Command, key string) error {
+	profile, err := loadProfile(cmd)
+	if err != nil {
+		return err
+	}
+	chosen := profile.Upstreams
+	if key != "" {
+		if chosen = []*config.Upstream{profile.Upstream(key)}; chosen[0] == nil {
+			return unknownUpstream(key, upstreamKeys(profile))
+		}
+	}
+	report := doctor.Report{Profile: profile.Name, ConfigPath: profile.Source.Path}
+	if report.Upstreams, err = f.examine(cmd, profile.Source, chosen); err != nil {
+		return err
+	}
+	if f.apply {
+		if err := repair(profile.Source, &report); err != nil {
+			return err
+		}
+	}
+	var failed error
+	if report.Status = doctor.Overall(report.Upstreams); report.Status == doctor.RepairNeeded {
+		failed = errReported
+	}
+	if f.asJSON {
+		return cmp.Or(printJSON(cmd, report), failed)
+	}
+	return cmp.Or(printDiagnosis(cmd, report), failed)
+}
+
+func (f *doctorFlags) examine(cmd *cobra.Command, src config.Source, upstreams []*config.Upstream) ([]*doctor.Upstream, error) {
+	given, err := inputs(f.workspaces)
+	if err != nil {
+		return nil, err
+	}
+	who := caller()
+	var diagnoses []*doctor.Upstream
+	for _, u := range upstreams {
+		own := inputsOf(u, given)
+		var fatal error
+		inspect := func(u *config.Upstream, as config.Context) api.Listing {
+			resp, err := runOnce(cmd, src, &api.Request{
+				Op: api.OpInspect, Agent: "doctor", Upstream: u.Key, Inputs: own, Refresh: true,
+				Caller: &api.Caller{Env: as.Env, Dir: as.Dir},
+			})
+			if err == nil {
+				return resp.Listings[0]
+			}
+			// Only the server's own failure is a finding.
+			if refusal, ok := errors.AsType[*api.Error](err); !ok || refusal.Kind != api.KindFailed || errors.Is(err, context.Canceled) {
+				fatal = err
+			}
+			return api.Listing{Error: err.Error()}
+		}
+		diagnoses = append(diagnoses, doctor.Examine(u, config.Context{Env: who.Env, Dir: who.Dir}, own != nil, inspect))
+		if fatal != nil {
+			return nil, fatal
+		}
+	}
+	return diagnoses, nil
+}
+
+// inputsOf returns the one input that u would use, as the broker refuses any other.
+func inputsOf(u *config.Upstream, given map[string]string) map[string]string {
+	if u.Input != nil {
+		for _, source := range u.Input.Sources {
+			if dir, ok := given[source]; ok {
+				return map[string]string{source: dir}
+			}
+		}
+	}
+	return nil
+}
+
+func repair(src config.Source, report *doctor.Report) error {
+	unmapped := slices.DeleteFunc(slices.Clone(report.Upstreams), func(d *doctor.Upstream) bool { return len(d.Unmapped) == 0 })
+	if len(unmapped) == 0 {
+		return nil
+	}
+	backup, err := editProfile(src, func(data []byte) (_ []byte, err error) {
+		for _, d := range unmapped {
+			if data, err = profileedit.AddPathArguments(src, data, d.Name, d.Unmapped); err != nil {
+				return nil, err
+			}
+		}
+		return data, nil
+	})
+	if err != nil {
+		return err
+	}
+	report.Backup = &backup
+	for _, d := range unmapped {
+		d.MarkRepaired()
+	}
+	return nil
+}
+
+// printDiagnosis keeps stdout to the key=value lines that scripts read.
+func printDiagnosis(cmd *cobra.Command, report doctor.Report) error {
+	lines := []string{"profile=" + report.Profile, "status=" + string(report.Status)}
+	for _, d := range report.Upstreams {
+		lines = append(lines, d.Name+"="+string(d.Status))
+	}
+	if report.Backup != nil {
+		lines = append(lines, "backup="+*report.Backup)
+	}
+	err := printLines(cmd, lines)
+	clean := true
+	for _, d := range report.Upstreams {
+		for _, finding := range d.Findings {
+			if clean = false; finding.Warning {
+				finding.Problem = "warning: " + finding.Problem
+			}
+			notef(cmd, "%s: %s\n  fix: %s", d.Name, finding.Problem, finding.Fix)
+		}
+	}
+	if clean && report.Backup == nil {
+		notef(cmd, "No problems found.")
+	}
+	return err
+}

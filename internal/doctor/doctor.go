@@ -1,0 +1,162 @@
+// Package doctor finds what will keep a profile's servers from working, and
+// says how to fix it. It starts nothing itself: the caller supplies the tools.
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"sluice/internal/api"
+	"sluice/internal/config"
+)
+
+// Status sums up an upstream or a profile, in Irigate's words.
+type Status string
+
+// The statuses. NotApplicable is Healthy where there are no WSL paths to map.
+const (
+	NotApplicable Status = "not-applicable"
+	Healthy       Status = "healthy"
+	Repaired      Status = "repaired"
+	RepairNeeded  Status = "repair-needed"
+)
+
+// Kind names a sort of finding, for scripts.
+type Kind string
+
+// The kinds of finding.
+const (
+	CommandNotFound   Kind = "command-not-found"
+	DirectoryNotFound Kind = "directory-not-found"
+	MissingVariable   Kind = "missing-variable"
+	StartFailed       Kind = "start-failed"
+	MalformedTool     Kind = "malformed-tool"
+	UnmappedPath      Kind = "unmapped-path"
+	NameTooLong       Kind = "name-too-long"
+	UnknownTool       Kind = "unknown-tool"
+	NotInspected      Kind = "not-inspected"
+)
+
+// Finding is one problem and its fix.
+type Finding struct {
+	Kind Kind `json:"kind"`
+	// Warning is set if the server works all the same.
+	Warning bool   `json:"warning"`
+	Problem string `json:"problem"`
+	Fix     string `json:"fix"`
+}
+
+// Pointers maps a tool's name to JSON Pointers into its arguments.
+type Pointers map[string][]string
+
+// Upstream is the diagnosis of one upstream.
+type Upstream struct {
+	Name        string    `json:"name"`
+	Status      Status    `json:"status"`
+	Discovered  Pointers  `json:"discovered"`
+	Configured  Pointers  `json:"configured"`
+	Recommended Pointers  `json:"recommended"`
+	Findings    []Finding `json:"findings"`
+	// Unmapped is what Recommended has and Configured lacks.
+	Unmapped Pointers `json:"-"`
+}
+
+// Report is the diagnosis of a profile, as `doctor --json` prints it.
+type Report struct {
+	Profile    string      `json:"profile"`
+	ConfigPath string      `json:"config_path"`
+	Status     Status      `json:"status"`
+	Upstreams  []*Upstream `json:"upstreams"`
+	Backup     *string     `json:"backup"`
+}
+
+// Inspector starts a server as a caller would, and lists its tools.
+type Inspector func(u *config.Upstream, caller config.Context) api.Listing
+
+// Examine diagnoses one upstream. hasWorkspace says whether inspect has a
+// workspace to give it.
+func Examine(u *config.Upstream, caller config.Context, hasWorkspace bool, inspect Inspector) *Upstream {
+	d := &Upstream{Name: u.Key, Status: NotApplicable, Configured: u.WSLPathArguments, Recommended: u.WSLPathArguments}
+	if u.WSLWindows {
+		d.Status = Healthy
+	}
+	if u.Root != "" && !u.VisibleTo(&caller) {
+		caller.Dir = u.Root
+	}
+	switch d.Findings = Launchable(u, caller); {
+	case len(d.Findings) > 0:
+	case u.PassArgs:
+		d.Findings = []Finding{{NotInspected, true, "its tools were not checked, as some of its arguments come from the agent", "check it in the agent that runs it"}}
+	case u.Input != nil && !hasWorkspace:
+		d.Findings = []Finding{{NotInspected, true, "its tools were not checked, as it needs a workspace", "run `sluice doctor --workspace DIR`"}}
+	default:
+		d.examineTools(u, caller, inspect(u, caller))
+	}
+	if d.needsRepair() {
+		d.Status = RepairNeeded
+	}
+	return d
+}
+
+func (d *Upstream) needsRepair() bool {
+	return slices.ContainsFunc(d.Findings, func(f Finding) bool { return !f.Warning })
+}
+
+// MarkRepaired records that Unmapped has been written to the profile.
+func (d *Upstream) MarkRepaired() {
+	d.Findings = slices.DeleteFunc(d.Findings, func(f Finding) bool { return f.Kind == UnmappedPath })
+	if !d.needsRepair() {
+		d.Status = Repaired
+	}
+}
+
+// Overall returns the status that most needs the user's attention.
+func Overall(upstreams []*Upstream) Status {
+	for _, status := range []Status{RepairNeeded, Repaired, Healthy} {
+		if slices.ContainsFunc(upstreams, func(d *Upstream) bool { return d.Status == status }) {
+			return status
+		}
+	}
+	return NotApplicable
+}
+
+// Launchable returns what keeps caller from starting the server. It starts nothing.
+func Launchable(u *config.Upstream, caller config.Context) []Finding {
+	var findings []Finding
+	// Stand-ins for the missing variables, so that the command is looked for too.
+	var broker config.Context
+	for _, name := range unset(u.References(), caller) {
+		findings = append(findings, Finding{Kind: MissingVariable,
+			Problem: fmt.Sprintf("variable %s is not set", name),
+			Fix:     fmt.Sprintf("export it, or remove ${%s} from the profile", name)})
+		broker.Env = append(broker.Env, name+"=")
+	}
+	broker.Dir = caller.Dir
+	launch, err := u.Launch(&caller, broker, "/")
+	if err == nil {
+		_, err = launch.Executable()
+	}
+	if err != nil {
+		kind := CommandNotFound
+		if errors.Is(err, config.ErrNoDirectory) {
+			kind = DirectoryNotFound
+		}
+		// These errors end with their fix.
+		text := err.Error()
+		cut := strings.LastIndex(text, "; ")
+		if cut < 0 {
+			text, cut = text+"; run it from a directory that exists", len(text)
+		}
+		findings = append(findings, Finding{Kind: kind, Problem: text[:cut], Fix: text[cut+len("; "):]})
+	}
+	return findings
+}
+
+func unset(names []string, caller config.Context) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		_, set := caller.LookupEnv(name)
+		return set || name == "*"
+	})
+}

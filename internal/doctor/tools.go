@@ -1,0 +1,107 @@
+package doctor
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"sluice/internal/api"
+	"sluice/internal/config"
+	"sluice/internal/suggest"
+	"sluice/internal/tooldoc"
+	"sluice/internal/wsl"
+)
+
+type tool struct {
+	Name        string         `json:"name"`
+	InputSchema jsontext.Value `json:"inputSchema"`
+}
+
+func (d *Upstream) examineTools(u *config.Upstream, caller config.Context, listing api.Listing) {
+	if listing.Error != "" {
+		fix := "correct its `command`, `args` or `env` in the profile"
+		if names := unset(u.PassEnv, caller); len(names) > 0 {
+			fix = "if it needs " + strings.Join(names, " or ") + ", which this shell lacks, export that; or " + fix
+		}
+		d.Findings = append(d.Findings, Finding{Kind: StartFailed, Problem: listing.Error, Fix: fix})
+		return
+	}
+	for _, problem := range listing.Problems {
+		d.Findings = append(d.Findings, Finding{Kind: MalformedTool, Problem: problem, Fix: "update the server, or report this to its authors"})
+	}
+	var tools []tool
+	var names []string
+	for _, definition := range listing.Tools {
+		var t tool
+		// The listing's problems cover one that cannot be read.
+		if json.Unmarshal(definition, &t, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) == nil && t.Name != "" {
+			tools, names = append(tools, t), append(names, t.Name)
+		}
+	}
+	if u.WSLWindows {
+		d.examinePaths(tools)
+	}
+	d.Findings = slices.Concat(d.Findings, unknownTools(u, names), longNames(u, names))
+}
+
+func (d *Upstream) examinePaths(tools []tool) {
+	d.Discovered, d.Recommended, d.Unmapped = Pointers{}, Pointers{}, Pointers{}
+	maps.Copy(d.Recommended, d.Configured)
+	for _, t := range tools {
+		fields := wsl.PathFields(t.InputSchema)
+		if len(fields) == 0 || t.Name == "*" { // that name would map every tool
+			continue
+		}
+		d.Discovered[t.Name] = fields
+		fresh := slices.DeleteFunc(slices.Clone(fields), func(pointer string) bool {
+			return slices.Contains(d.Recommended[t.Name], pointer) || slices.Contains(d.Configured["*"], pointer)
+		})
+		if len(fresh) == 0 {
+			continue
+		}
+		d.Recommended[t.Name] = slices.Concat(d.Recommended[t.Name], fresh)
+		d.Unmapped[t.Name] = append(d.Unmapped[t.Name], fresh...)
+		d.Findings = append(d.Findings, Finding{Kind: UnmappedPath,
+			Problem: fmt.Sprintf("tool %s takes a path at %s, which is not converted for Windows", tooldoc.Label(t.Name), some(fresh)),
+			Fix:     "run `sluice doctor --apply` to add it to `wsl_path_arguments`"})
+	}
+}
+
+// unknownTools finds slips in the profile. One in deny_tools leaves the real tool allowed.
+func unknownTools(u *config.Upstream, names []string) []Finding {
+	var findings []Finding
+	check := func(field string, written []string) {
+		for _, name := range written {
+			if slices.Contains(names, name) {
+				continue
+			}
+			fix := "remove it, or take a name from `sluice list " + u.Key + "`"
+			if near := suggest.Nearest(name, names); near != "" {
+				fix = "write " + tooldoc.Label(near) + " if that was meant"
+			}
+			findings = append(findings, Finding{UnknownTool, true, fmt.Sprintf("`%s` names %s, which the server does not list", field, tooldoc.Label(name)), fix})
+		}
+	}
+	check("allow_tools", u.Policy.Allow)
+	check("deny_tools", u.Policy.Deny)
+	check("read_only_except", u.Policy.ReadOnlyExcept)
+	check("wsl_path_arguments", slices.DeleteFunc(slices.Sorted(maps.Keys(u.WSLPathArguments)), func(name string) bool { return name == "*" }))
+	return findings
+}
+
+// some lists the first few of many names from a server.
+func some(names []string) string {
+	const most = 5
+	var labels []string
+	for _, name := range names[:min(len(names), most)] {
+		labels = append(labels, tooldoc.Label(name))
+	}
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(labels, ", "), len(names)-most)
+	}
+	return strings.Join(labels, ", ")
+}
