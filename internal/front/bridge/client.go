@@ -36,6 +36,10 @@ func Do(ctx context.Context, dir string, req *api.Request) (*api.Response, error
 	if err != nil {
 		return nil, err
 	}
+	return deliver(ctx, dir, data, req.Op == api.OpStop)
+}
+
+func deliver(ctx context.Context, dir string, data []byte, isStop bool) (*api.Response, error) {
 	if len(data) > maxRequestBytes {
 		return nil, tooLarge(int64(len(data)))
 	}
@@ -55,7 +59,7 @@ func Do(ctx context.Context, dir string, req *api.Request) (*api.Response, error
 	}
 	defer x.close()
 	resp, err := x.await(ctx)
-	if err == nil && req.Op == api.OpStop && resp.Error == nil {
+	if err == nil && isStop && resp.Error == nil {
 		for begun := time.Now(); err == nil && x.lock.locked() && time.Since(begun) < stopPatience; {
 			err = pause(ctx, begun)
 		}

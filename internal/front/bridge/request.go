@@ -35,9 +35,10 @@ func (s *Server) take(name string) {
 	root := s.site.root
 	// The move comes before all else: whatever happens next, no daemon runs it again.
 	if err := root.move(requests, name, taken, name); err != nil {
-		if !root.has(taken, name) {
-			return // withdrawn, or a folder is missing until the next repair
+		if !root.has(requests, name) || !root.has(taken, name) {
+			return // withdrawn, taken already, or a folder is missing until the next repair
 		}
+		// Something of another type has its name.
 		if bury(root, taken, name); root.move(requests, name, taken, name) != nil {
 			return
 		}

@@ -86,10 +86,14 @@ func (s *site) holds(root folder) bool {
 
 // establish makes what is missing and takes the lock. If it cannot, the bridge
 // is let go, so that no client waits on it.
-func (s *site) establish() error {
+func (s *site) establish() (err error) {
+	defer func() {
+		if err != nil && !s.intact() { // a passing lack of descriptors costs no answer
+			s.release()
+		}
+	}()
 	root, err := s.walk()
 	if err != nil {
-		s.release()
 		return err
 	}
 	// Folders come before the lock, which is what invites clients.
@@ -99,7 +103,6 @@ func (s *site) establish() error {
 	}
 	if err != nil {
 		root.close()
-		s.release()
 		return err
 	}
 	_ = root.unlink(closingFile)
