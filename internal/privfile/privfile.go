@@ -80,7 +80,7 @@ func owner(info fs.FileInfo) (uid, gid int) {
 func Write(path string, data []byte) error {
 	err := swap(path, data, nil)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = Dir(filepath.Dir(path)); err == nil {
+		if err = Dir(parent(path)); err == nil {
 			err = swap(path, data, nil)
 		}
 	}
@@ -93,7 +93,7 @@ func OpenAppend(path string) (*os.File, error) {
 	const flags = os.O_WRONLY | os.O_APPEND | os.O_CREATE
 	f, err := os.OpenFile(path, flags, fileMode)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = Dir(filepath.Dir(path)); err == nil {
+		if err = Dir(parent(path)); err == nil {
 			f, err = os.OpenFile(path, flags, fileMode)
 		}
 	}
@@ -119,7 +119,7 @@ func Replace(path string, data []byte, mode fs.FileMode) error {
 	old, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		err = os.MkdirAll(filepath.Dir(path), dirMode)
+		err = os.MkdirAll(parent(path), dirMode)
 	case err == nil && !old.Mode().IsRegular():
 		err = fmt.Errorf("%s is not a regular file", path)
 	}
@@ -143,7 +143,7 @@ func Replace(path string, data []byte, mode fs.FileMode) error {
 	}
 	// The file is replaced by now, so a file system that cannot sync a
 	// directory is no reason to report a failure.
-	if dir, err := os.Open(filepath.Dir(path)); err == nil {
+	if dir, err := os.Open(parent(path)); err == nil {
 		_ = dir.Sync()
 		_ = dir.Close()
 	}
@@ -182,9 +182,17 @@ func follow(path string) (string, error) {
 	return "", &fs.PathError{Op: "replace", Path: path, Err: syscall.ELOOP}
 }
 
+// parent is filepath.Dir, but leaves ".." to the kernel, which follows links first.
+func parent(path string) string {
+	if dir, _ := filepath.Split(path); dir != "" {
+		return dir
+	}
+	return "."
+}
+
 // swap writes a private file beside path, lets finish adjust it, and renames it.
 func swap(path string, data []byte, finish func(*os.File) error) error {
-	f, err := os.CreateTemp(filepath.Dir(path), ".sluice-*.tmp")
+	f, err := os.CreateTemp(parent(path), ".sluice-*.tmp")
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}

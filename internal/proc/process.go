@@ -54,11 +54,14 @@ func (p *Process) Stop() {
 		p.tree.members(scanner.since(begun)) // while the parent links still hold
 		_ = p.Stdin.Close()
 		select {
-		case <-p.done:
+		case <-p.reaped:
 		case <-p.hurry:
 		case <-time.After(time.Until(begun.Add(termAfter))):
 		}
-		p.tree.end(scanner, begun, p.hurry)
+		// Most trees end with their root, as the table that reap has just read shows.
+		if tab := scanner.since(begun); len(tab.byPID) == 0 || len(p.tree.members(tab)) > 0 {
+			p.tree.end(scanner, begun, p.hurry)
+		}
 		select {
 		case <-p.reaped:
 		case <-time.After(time.Until(begun.Add(giveUpAfter))): // stuck in the kernel, or setuid
