@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -28,9 +29,15 @@ func (r *request) declared() jsontext.Value {
 	return r.capabilities
 }
 
-// ask gets an answer from the client, and makes it the tool's text. A legacy
+// elicit asks the user for a name.
+func (r *request) elicit(prompt string, result func(string) (string, error)) (string, error) {
+	return r.ask("elicitation", "elicitation/create", `{"message":`+encode(cmp.Or(prompt, "Your name?"))+
+		`,"requestedSchema":{"type":"object","properties":{"name":{"type":"string"}}}}`, result)
+}
+
+// ask gets an answer from the client, and makes the result of it. A legacy
 // process asks even a client that lacks the capability, as careless servers do.
-func (r *request) ask(capability, method, params string) (string, error) {
+func (r *request) ask(capability, method, params string, result func(string) (string, error)) (string, error) {
 	r.progress(1, "asking")
 	if r.era == legacy {
 		select {
@@ -40,7 +47,7 @@ func (r *request) ask(capability, method, params string) (string, error) {
 			if m.Error != nil {
 				return failure("the client refused: " + string(m.Error))
 			}
-			return text(string(m.Result))
+			return result(string(m.Result))
 		}
 	}
 
@@ -60,6 +67,6 @@ func (r *request) ask(capability, method, params string) (string, error) {
 	case r.RequestState != state:
 		return "", errorf(-32602, "requestState came back as %q", r.RequestState)
 	default:
-		return text(string(answer))
+		return result(string(answer))
 	}
 }

@@ -32,10 +32,15 @@ func (r *request) list(member, builtIn, format string) string {
 }
 
 func (r *request) read() (string, error) {
-	name := strings.TrimPrefix(r.URI, "fault://")
+	name := strings.TrimPrefix(r.URI, *scheme+"://")
+	contents := func(text string) (string, error) {
+		return r.cacheable(fmt.Sprintf(`"contents":[{"uri":%s,"text":%s}]`, encode(r.URI), encode(text))), nil
+	}
 	switch {
+	case name == "ask":
+		return r.elicit("", contents)
 	case slices.Contains(r.names("note"), name) || strings.HasPrefix(name, "items/"):
-		return r.cacheable(fmt.Sprintf(`"contents":[{"uri":%s,"text":%s}]`, encode(r.URI), encode("content of "+name))), nil
+		return contents("content of " + name)
 	case r.era == modern:
 		return "", errorf(-32602, "resource not found")
 	}
@@ -43,12 +48,20 @@ func (r *request) read() (string, error) {
 }
 
 func (r *request) prompt() (string, error) {
+	messages := func(text string) (string, error) {
+		return `{"messages":[{"role":"user","content":{"type":"text","text":` + encode(text) + `}}]}`, nil
+	}
+	if r.Name == "ask" {
+		return r.elicit("", messages)
+	}
 	if !slices.Contains(r.names("greet"), r.Name) {
 		return "", errorf(-32602, "unknown prompt %s", r.Name)
 	}
 	var a arguments
-	err := decode(r.Arguments, &a)
-	return `{"messages":[{"role":"user","content":{"type":"text","text":` + encode("hello "+a.Name) + `}}]}`, err
+	if err := decode(r.Arguments, &a); err != nil {
+		return "", err
+	}
+	return messages("hello " + a.Name)
 }
 
 // extraDefinitions returns the tools that only answer with their name.

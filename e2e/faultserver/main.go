@@ -26,6 +26,8 @@
 //	-tools-file FILE         add such tools from raw definitions, one a line, read at each use
 //	-bare                    list no built-in tool, though they can still be called
 //	-ttl-ms N                the ttlMs of modern lists
+//	-scheme S                the scheme of its resources and template (fault)
+//	-extended                also declare tasks, extensions and experimental
 //	-roots-on-start          ask for roots right after a legacy handshake
 //
 // Other arguments are ignored, and shown by whoami. Tools, with their arguments:
@@ -55,6 +57,12 @@
 //
 // With a progress token, wait, sleep, elicit, sample and roots first report
 // progress, which tells a test that the call has arrived.
+//
+// Some arguments are in no schema. error takes json as its data, and succeeds
+// once file exists. stdout with file replies at once, and prints when file exists.
+//
+// Reading fault://ask, or getting the prompt ask, elicits; neither is listed.
+// tasks/get says "working" until the file that taskId names exists.
 //
 // There is a resource fault://note, a template fault://items/{id}, and a prompt
 // greet whose argument name can be completed. The method fault/echo returns its
@@ -96,6 +104,8 @@ var (
 	toolsFile       = flag.String("tools-file", "", "")
 	bare            = flag.Bool("bare", false, "")
 	ttlMS           = flag.Int("ttl-ms", 0, "")
+	scheme          = flag.String("scheme", "fault", "")
+	extended        = flag.Bool("extended", false, "")
 	rootsOnStart    = flag.Bool("roots-on-start", false, "")
 )
 
@@ -113,8 +123,8 @@ func main() {
 	fmt.Fprint(os.Stderr, strings.Repeat("e", *stderrBytes))
 	s := newServer(startChild())
 	time.Sleep(*startDelay)
-	for *startAfter != "" && !exists(*startAfter) {
-		time.Sleep(pollInterval)
+	if *startAfter != "" {
+		awaitFile(*startAfter)
 	}
 
 	for lines := bufio.NewReaderSize(os.Stdin, 1<<16); ; {
@@ -138,6 +148,12 @@ const pollInterval = 5 * time.Millisecond
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
+}
+
+func awaitFile(path string) {
+	for !exists(path) {
+		time.Sleep(pollInterval)
+	}
 }
 
 func check(err error) {

@@ -19,9 +19,18 @@ const (
 
 	modernRevision = "2026-07-28"
 	serverInfo     = `{"name":"faultserver","version":"1"}`
-	greeting       = `"instructions":"A server that misbehaves on request.","capabilities":{"logging":{},"completions":{},` +
-		`"tools":{"listChanged":true},"prompts":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true}}`
 )
+
+// greeting returns the members that both eras' handshakes have.
+func greeting() string {
+	more := ""
+	if *extended {
+		more = `,"tasks":{"requests":{"tools":{"call":{}}}},"experimental":{"fault":{}},` +
+			`"extensions":{"example.com/fault":{},"codex/connection-lease":{}}`
+	}
+	return `"instructions":"A server that misbehaves on request.","capabilities":{"logging":{},"completions":{},` +
+		`"tools":{"listChanged":true},"prompts":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true}` + more + `}`
+}
 
 type server struct {
 	child int
@@ -157,7 +166,7 @@ func (r *request) initialize() (string, error) {
 	}
 	r.era, r.capabilities = legacy, r.Capabilities
 	version := cmp.Or(*revision, min(r.ProtocolVersion, "2025-11-25"))
-	return fmt.Sprintf(`{"protocolVersion":%s,"serverInfo":%s,%s}`, encode(version), serverInfo, greeting), nil
+	return fmt.Sprintf(`{"protocolVersion":%s,"serverInfo":%s,%s}`, encode(version), serverInfo, greeting()), nil
 }
 
 func unsupported(requested string) error {
@@ -192,7 +201,7 @@ func (r *request) admit() error {
 func (r *request) handle() (string, error) {
 	switch r.era + " " + r.Method {
 	case "modern server/discover":
-		return r.cacheable(fmt.Sprintf(`"supportedVersions":[%q],%s`, modernRevision, greeting)), nil
+		return r.cacheable(fmt.Sprintf(`"supportedVersions":[%q],%s`, modernRevision, greeting())), nil
 	case "legacy ping":
 		return "{}", nil
 	case "legacy logging/setLevel":
@@ -208,9 +217,9 @@ func (r *request) handle() (string, error) {
 	case "tools/list":
 		return r.listTools()
 	case "resources/list":
-		return r.list("resources", "note", `{"name":%[1]q,"uri":"fault://%[1]s"}`), nil
+		return r.list("resources", "note", `{"name":%[1]q,"uri":"`+*scheme+`://%[1]s"}`), nil
 	case "resources/templates/list":
-		return r.cacheable(`"resourceTemplates":[{"name":"item","uriTemplate":"fault://items/{id}"}]`), nil
+		return r.cacheable(`"resourceTemplates":[{"name":"item","uriTemplate":"` + *scheme + `://items/{id}"}]`), nil
 	case "resources/read":
 		return r.read()
 	case "prompts/list":
@@ -222,6 +231,12 @@ func (r *request) handle() (string, error) {
 			return !strings.HasPrefix(name, r.Argument.Value)
 		})
 		return `{"completion":{"values":` + encode(names) + `}}`, nil
+	case "tasks/get":
+		status := "working"
+		if exists(r.TaskID) {
+			status = "completed"
+		}
+		return fmt.Sprintf(`{"taskId":%s,"status":%q,"ttl":null}`, encode(r.TaskID), status), nil
 	case "fault/echo":
 		return `{"params":` + encode(string(r.Params)) + `}`, nil
 	}

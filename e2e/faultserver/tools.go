@@ -82,7 +82,12 @@ var tools = []tool{
 	}},
 	{"fail", "text", "Returns an error result.", func(_ *request, a arguments) (string, error) { return failure(cmp.Or(a.Text, "failed")) }},
 	{"error", "code text", "Returns a protocol error.", func(_ *request, a arguments) (string, error) {
-		return "", errorf(cmp.Or(a.Code, -32603), "%s", cmp.Or(a.Text, "failed"))
+		if exists(a.File) {
+			return text("recovered")
+		}
+		err := errorf(cmp.Or(a.Code, -32603), "%s", cmp.Or(a.Text, "failed"))
+		err.Data = append(err.Data, a.JSON...)
+		return "", err
 	}},
 	{"pid", "", "Returns the process id.", func(*request, arguments) (string, error) { return text(fmt.Sprint(os.Getpid())) }},
 	{"whoami", "", "Describes the process.", whoami},
@@ -115,14 +120,13 @@ var tools = []tool{
 		return text(a.Text)
 	}},
 	{"elicit", "text", "Asks the user for a name.", func(r *request, a arguments) (string, error) {
-		return r.ask("elicitation", "elicitation/create", `{"message":`+encode(cmp.Or(a.Text, "Your name?"))+
-			`,"requestedSchema":{"type":"object","properties":{"name":{"type":"string"}}}}`)
+		return r.elicit(a.Text, text)
 	}},
 	{"sample", "text", "Asks the model.", func(r *request, a arguments) (string, error) {
 		return r.ask("sampling", "sampling/createMessage",
-			`{"maxTokens":10,"messages":[{"role":"user","content":{"type":"text","text":`+encode(a.Text)+`}}]}`)
+			`{"maxTokens":10,"messages":[{"role":"user","content":{"type":"text","text":`+encode(a.Text)+`}}]}`, text)
 	}},
-	{"roots", "", "Asks for the roots.", func(r *request, _ arguments) (string, error) { return r.ask("roots", "roots/list", "{}") }},
+	{"roots", "", "Asks for the roots.", func(r *request, _ arguments) (string, error) { return r.ask("roots", "roots/list", "{}", text) }},
 	{"change", "text", "Lengthens every list.", change},
 	{"touch", "uri", "Says that a resource changed.", func(r *request, a arguments) (string, error) {
 		uri := cmp.Or(a.URI, "fault://note")
@@ -133,7 +137,11 @@ var tools = []tool{
 	{"big", "bytes", "Returns a long text.", func(_ *request, a arguments) (string, error) { return text(strings.Repeat("x", a.Bytes)) }},
 	{"flood", "steps bytes", "Sends many notifications.", flood},
 	{"stdout", "text", "Prints a line on stdout.", func(_ *request, a arguments) (string, error) {
-		printLine(a.Text)
+		if a.File == "" {
+			printLine(a.Text)
+		} else {
+			go func() { awaitFile(a.File); printLine(a.Text) }()
+		}
 		return text("printed")
 	}},
 	{"stderr", "text", "Prints a line on stderr.", func(_ *request, a arguments) (string, error) {

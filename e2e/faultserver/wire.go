@@ -23,6 +23,7 @@ type params struct {
 	Name            string                    `json:"name"`
 	Arguments       jsontext.Value            `json:"arguments"`
 	URI             string                    `json:"uri"`
+	TaskID          string                    `json:"taskId"`
 	Cursor          *string                   `json:"cursor"`
 	Level           string                    `json:"level"`
 	ProtocolVersion string                    `json:"protocolVersion"`
