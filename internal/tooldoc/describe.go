@@ -28,7 +28,7 @@ func Describe(upstream string, def []byte) string {
 	case t.Destructive:
 		o.WriteString(" (destructive)")
 	}
-	for line := range strings.Lines(termtext.Clean(clip(t.about(), maxProseBytes))) {
+	for line := range strings.Lines(termtext.Clean(clip(strings.TrimSpace(t.about()), maxProseBytes))) {
 		if line = strings.TrimRight(line, " \t\r\n"); line != "" {
 			o.WriteString("\n" + line)
 		}

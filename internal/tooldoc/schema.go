@@ -40,6 +40,15 @@ func (d *document) schema(v *value) Schema {
 	return s
 }
 
+// Renewed returns s with a fresh allowance of work, for a caller that reads
+// many values by one schema and must treat the last as it did the first.
+func (s Schema) Renewed() Schema {
+	if s.doc != nil {
+		s.doc = &document{root: s.doc.root, steps: maxSteps}
+	}
+	return s
+}
+
 func (s *Schema) merge(v *value) {
 	if v == nil {
 		return

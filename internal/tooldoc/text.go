@@ -81,10 +81,39 @@ func oneLine(s string, limit int) string {
 	return strings.Join(strings.Fields(termtext.Clean(clip(s, limit))), " ")
 }
 
+// opening returns the lines of a description from where it says what the tool
+// does. One laid out under labels, such as "Warning:" and "Purpose:", may say it late.
+func opening(s string) []string {
+	lines := strings.Split(termtext.Clean(clip(strings.TrimSpace(s), 8*maxFirstBytes)), "\n")
+	if sectionLabel(lines[0]) == "" {
+		return lines
+	}
+	start := 1 + max(0, slices.IndexFunc(lines, func(line string) bool {
+		return slices.Contains([]string{"purpose", "description", "summary", "overview"}, sectionLabel(line))
+	}))
+	for i := start; i < len(lines); i++ {
+		if lines[i] = strings.TrimLeft(strings.TrimPrefix(strings.TrimSpace(lines[i]), "1. "), "-*• "); lines[i] != "" {
+			return lines[i:]
+		}
+	}
+	return lines[:1]
+}
+
+// sectionLabel returns the word or two of a line like "Purpose:", "## Usage" or "⚠ Note", or "".
+func sectionLabel(line string) string {
+	line = strings.Trim(line, " \t*")
+	words := strings.FieldsFunc(line, func(r rune) bool { return !unicode.IsLetter(r) })
+	first, _ := utf8.DecodeRuneInString(line)
+	if len(words) > 2 || !strings.HasSuffix(line, ":") && first != '#' && !unicode.Is(unicode.So, first) {
+		return ""
+	}
+	return strings.ToLower(strings.Join(words, " "))
+}
+
 // firstSentence ends at a full stop, or at a line break that is not mere wrapping.
 func firstSentence(s string) string {
 	var words []string
-	for line := range strings.Lines(termtext.Clean(clip(strings.TrimSpace(s), 8*maxFirstBytes))) {
+	for _, line := range opening(s) {
 		line = strings.TrimSpace(line)
 		if first, _ := utf8.DecodeRuneInString(line); len(words) > 0 && !unicode.IsLower(first) {
 			break
