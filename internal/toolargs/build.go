@@ -105,7 +105,7 @@ func overlay(input tooldoc.Schema, base []byte, words []string) ([]byte, error) 
 // parameters holds the forms that each key may take, in any form of the arguments.
 type parameters struct {
 	declared map[string][]tooldoc.Schema
-	extra    forms
+	extra    tooldoc.Schema
 }
 
 func readParameters(input tooldoc.Schema) parameters {
@@ -115,18 +115,17 @@ func readParameters(input tooldoc.Schema) parameters {
 			params.declared[p.Name] = append(params.declared[p.Name], p.Schema)
 		}
 	}
-	extra, _ := input.Extra()
-	params.extra = extra.Branches()
+	params.extra, _ = input.Extra()
 	return params
 }
 
 func (p parameters) of(key string) forms {
 	var f forms
 	for _, s := range p.declared[key] {
-		f = append(f, s.Branches()...)
+		f = append(f, s.Renewed().Branches()...)
 	}
 	if f == nil {
-		return p.extra
+		return p.extra.Renewed().Branches()
 	}
 	return f
 }

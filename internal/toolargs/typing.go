@@ -42,7 +42,7 @@ func (f forms) encode(pairs []pair) ([]byte, error) {
 func collect(array tooldoc.Schema, pairs []pair) ([]byte, bool) {
 	var elems [][]byte
 	for _, p := range pairs {
-		item := forms(array.Item(len(elems)).Branches())
+		item := forms(array.Renewed().Item(len(elems)).Branches())
 		raw := bytes.TrimSpace([]byte(p.text))
 		if bytes.HasPrefix(raw, []byte("[")) && validJSON(raw) {
 			var list [][]byte
