@@ -105,13 +105,13 @@ func body(o Options) string {
 		key := shellWord(o.Upstream.Key)
 		list, tool = "list "+key, key+" TOOL"
 	}
-	return fmt.Sprintf(`Search by what you want done, read the tool if its signature is not enough, then call it:
+	return fmt.Sprintf(`Search with a verb and its object, such as "create issue". Describe the tool if its signature is not enough, then call it:
 
     %[1]s search WORDS
     %[1]s describe %[3]s
     %[1]s call %[3]s key=value key:=JSON --text
 
-If nothing fits, try other words, or see every tool:
+Search matches words, not meaning. If nothing fits, try other words, or see every tool:
 
     %[1]s %[2]s
 
