@@ -8,7 +8,7 @@ import (
 
 // coverageBonus is how much a score grows when the query accounts for the
 // tool's whole name. It puts get_issue ahead of get_issue_comments.
-const coverageBonus = 0.6
+const coverageBonus = 0.2
 
 // Find returns the positions of at most limit tools, best first and ties in
 // catalog order. A tool that matches no word is left out.
@@ -20,10 +20,11 @@ func (x *Index) Find(query string, limit int) []int {
 	covered := map[*term]float64{}
 	for _, c := range x.concepts(query) {
 		clear(best)
+		ceiling := c.rarity()
 		for _, r := range c.readings {
 			covered[r.term] = max(covered[r.term], r.weight)
 			for _, p := range r.term.postings {
-				best[p.tool] = max(best[p.tool], r.weight*r.term.rarity*p.strength)
+				best[p.tool] = max(best[p.tool], r.weight*min(r.term.rarity, ceiling)*p.strength)
 			}
 		}
 		for i, score := range best {

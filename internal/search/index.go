@@ -38,7 +38,7 @@ var fields = [fieldCount]struct{ weight, b float64 }{
 	fieldName:           {3, 0.3},
 	fieldUpstream:       {2, 0},
 	fieldUpstreamAbout:  {0.5, 0.3},
-	fieldLead:           {1.2, 0.5},
+	fieldLead:           {1.8, 0.5},
 	fieldAbout:          {0.4, 0.7},
 	fieldParameter:      {0.5, 0.5},
 	fieldParameterAbout: {0.25, 0.7},
@@ -124,18 +124,22 @@ func (x *Index) read(i int, tool Tool) {
 	add(fieldUpstream, tool.Upstream)
 	add(fieldUpstreamAbout, tool.UpstreamDescription)
 	add(fieldLead, def.Title+" "+lead)
-	add(fieldAbout, strings.TrimPrefix(def.Description, lead))
+	add(fieldAbout, strings.Replace(def.Description, lead, "", 1))
 
+	// References can make a short schema unfold into a huge one.
+	visits := len(tool.Definition)
 	var walk func(s tooldoc.Schema, depth int)
 	walk = func(s tooldoc.Schema, depth int) {
-		if depth > maxDepth {
+		if depth > maxDepth || visits < 0 {
 			return
 		}
 		for _, branch := range s.Branches() {
-			for _, c := range branch.Enum() {
+			enum, properties := branch.Enum(), branch.Properties()
+			visits -= 1 + len(enum) + len(properties)
+			for _, c := range enum {
 				add(fieldParameterAbout, c.Text())
 			}
-			for _, p := range branch.Properties() {
+			for _, p := range properties {
 				if depth == 0 {
 					add(fieldParameter, p.Name)
 				} else {

@@ -1,6 +1,7 @@
 package search
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -20,7 +21,8 @@ const (
 	weightRelated = 0.5
 	weightTypo    = 0.7
 	weightPart    = 0.5
-	weightShape   = 0.5
+	weightShape   = 0.9
+	weightLiteral = 0.5 // a word inside a path or an address, which is data more than intent
 )
 
 // concept is one thing that the query mentions, with the terms that may stand for it.
@@ -35,8 +37,28 @@ type reading struct {
 	weight float64
 }
 
+// rarity is that of the surest reading. No other counts for more, or a rare
+// synonym of a common word would outrank the word itself.
+func (c concept) rarity() float64 {
+	return slices.MaxFunc(c.readings, func(a, b reading) int {
+		return cmp.Or(cmp.Compare(a.weight, b.weight), cmp.Compare(b.term.rarity, a.term.rarity))
+	}).term.rarity
+}
+
 func (x *Index) concepts(query string) []concept {
-	words := split(query)
+	var words, shapes []string
+	var weights []float64
+	for token := range strings.FieldsSeq(query) {
+		weight := 1.0
+		if kind := shape(token); kind != "" {
+			shapes, weight = append(shapes, stem(kind)), weightLiteral
+		} else if strings.Contains(token, "/") {
+			weight = weightLiteral
+		}
+		for _, word := range split(token) {
+			words, weights = append(words, word), append(weights, weight)
+		}
+	}
 	words = words[:min(len(words), maxQueryWords)]
 	stems := make([]string, len(words))
 	for i, word := range words {
@@ -54,6 +76,9 @@ func (x *Index) concepts(query string) []concept {
 	for i, word := range words {
 		for n := 2; n <= maxPhrase && i+n <= len(words); n++ {
 			phrase := strings.Join(stems[i:i+n], " ")
+			if thesaurus()[phrase] != nil { // the "get" of "get rid" says little
+				copy(weights[i:], slices.Repeat([]float64{weightPart}, n))
+			}
 			for j, c := range x.expand(phrase, 1) {
 				c.hint = !slices.ContainsFunc(words[i:i+n], func(w string) bool { return !isFiller(w) })
 				add(phrase+strings.Repeat("+", j), c)
@@ -65,13 +90,14 @@ func (x *Index) concepts(query string) []concept {
 			add(joined, concept{readings: x.exact(joined, 1)})
 		}
 		for j, c := range x.interpret(word, stems[i]) {
+			for k := range c.readings {
+				c.readings[k].weight *= weights[i]
+			}
 			add(stems[i]+strings.Repeat("+", j), c)
 		}
 	}
-	for _, token := range strings.Fields(query) {
-		if kind := shape(token); kind != "" {
-			add(stem(kind), concept{readings: x.exact(stem(kind), weightShape)})
-		}
+	for _, kind := range shapes {
+		add(kind, concept{readings: x.exact(kind, weightShape)})
 	}
 	return concepts
 }
