@@ -32,8 +32,8 @@ const patience = 3 * time.Minute
 
 // Agent is one of the real programs.
 type Agent struct {
-	// Name is the program's, and its label in Sluice.
-	Name string
+	// Name is the program's, and Label what `sluice migrate` calls it.
+	Name, Label string
 	// UserFile is where it keeps a user's servers, for [harness.Env.Path].
 	UserFile string
 
@@ -45,10 +45,10 @@ const geminiFile = "~/.gemini/settings.json"
 
 // The agents.
 var (
-	Claude   = Agent{"claude", "~/.claude.json", renderClaude, callClaude}
-	Codex    = Agent{"codex", "~/.codex/config.toml", renderCodex, callCodex}
-	Gemini   = Agent{"gemini", geminiFile, renderGemini, callGemini}
-	OpenCode = Agent{"opencode", "~/.config/opencode/opencode.json", renderOpenCode, callOpenCode}
+	Claude   = Agent{"claude", "claude-code", "~/.claude.json", renderClaude, callClaude}
+	Codex    = Agent{"codex", "codex", "~/.codex/config.toml", renderCodex, callCodex}
+	Gemini   = Agent{"gemini", "gemini", geminiFile, renderGemini, callGemini}
+	OpenCode = Agent{"opencode", "opencode", "~/.config/opencode/opencode.json", renderOpenCode, callOpenCode}
 
 	All = []Agent{Claude, Codex, Gemini, OpenCode}
 )

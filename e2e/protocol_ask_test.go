@@ -1,0 +1,331 @@
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"sluice/e2e/harness"
+)
+
+const protoAccept = `{"action":"accept","content":{"name":"kiwi"}}`
+
+// protoAsker is a modern client that is handed input_required results as they are.
+var protoAsker = harness.Options{Revision: harness.Modern, Capabilities: harness.AllCapabilities}
+
+// protoQuestion is an input_required result with one request.
+type protoQuestion struct {
+	key, state string
+	request    harness.Message
+}
+
+func protoAsked(t *testing.T, m harness.Message) (q protoQuestion) {
+	t.Helper()
+	if m.Get("result", "resultType") != "input_required" {
+		t.Fatalf("want input_required, got %v", m)
+	}
+	requests := harness.Decode[map[string]jsontext.Value](t, m.Get("result", "inputRequests"))
+	if len(requests) != 1 {
+		t.Fatalf("want one question, got %v", m)
+	}
+	for key, request := range requests {
+		q = protoQuestion{key, m.Get("result", "requestState"), harness.Message{Raw: request}}
+	}
+	return q
+}
+
+// answer returns the members that a retry adds.
+func (q protoQuestion) answer(result string) string {
+	members := fmt.Sprintf(`"inputResponses":{%s:%s}`, harness.Quote(q.key), result)
+	if q.state != "" {
+		members += `,"requestState":` + harness.Quote(q.state)
+	}
+	return members
+}
+
+// protoReplyTo waits for the broker's reply to a request that the server f made.
+func protoReplyTo(t *testing.T, e *harness.Env, id string) (reply harness.Message) {
+	t.Helper()
+	harness.Eventually(t, "the server's request "+id+" is answered", func() bool {
+		for _, reply = range e.Ledger("f").Received("") {
+			if reply.Get("id") == id {
+				return true
+			}
+		}
+		return false
+	})
+	return reply
+}
+
+// protoSayLater has f print a line once the file "say" exists, when no call need be in flight.
+func protoSayLater(e *harness.Env, c *harness.Client, line string) {
+	c.Text("stdout", fmt.Sprintf(`{"text":%s,"file":%s}`, harness.Quote(line), harness.Quote(e.Path("say"))))
+}
+
+func TestModernServersStatePassesUntouched(t *testing.T) {
+	protoEach(t, harness.Fronts, func(t *testing.T, front harness.Front) {
+		e := protoServe(t, protoFault("f", "-era modern"))
+		c := e.Dial(front, "f", protoAsker)
+		q := protoAsked(t, c.Call("elicit", ""))
+		if q.key != "question" || q.state != "asked elicitation/create" {
+			t.Errorf("the question came as %+v", q)
+		}
+		const answer = `{"action":"accept", "content":{"n":1.10}}`
+		if m := c.Call("elicit", "", q.answer(answer)); m.Text() != answer {
+			t.Errorf("the retry got %v", m)
+		}
+		// Judging it is the server's business too.
+		q.state = "other"
+		protoFailure(t, c.Call("elicit", "", q.answer(answer)), `requestState came back as "other"`)
+	})
+}
+
+func TestBadStateForAParkedCallReachesNoServer(t *testing.T) {
+	protoEach(t, harness.Fronts, func(t *testing.T, front harness.Front) {
+		e := protoServe(t, protoFault("f", "", "concurrency: parallel"))
+		c, stranger := e.Dial(front, "f", protoAsker), e.Dial(front, "f", protoAsker)
+		const arguments = `{"text":"Who?"}`
+		q := protoAsked(t, c.Call("elicit", arguments))
+		protoWant(t, q.request, "method", "elicitation/create")
+		protoWant(t, q.request, "params message", "Who?")
+
+		forged := q
+		forged.state += "x"
+		for what, m := range map[string]harness.Message{
+			"an altered state": c.Call("elicit", arguments, forged.answer(protoAccept)),
+			"another tool":     c.Call("sample", arguments, q.answer(protoAccept)),
+			"other arguments":  c.Call("elicit", `{"text":"Why?"}`, q.answer(protoAccept)),
+			"another method":   c.Request("prompts/get", harness.CallParams("elicit", arguments, q.answer(protoAccept))),
+			"another session":  stranger.Call("elicit", arguments, q.answer(protoAccept)),
+		} {
+			if m.Code() != -32602 {
+				t.Errorf("%s got %v", what, m)
+			}
+		}
+		if m := c.Call("elicit", arguments, q.answer(protoAccept)); m.Text() != protoAccept {
+			t.Errorf("the true retry got %v", m)
+		}
+		protoRefused(t, c.Call("elicit", arguments, q.answer(protoAccept)), 0, -32602)
+
+		if ledger := e.Ledger("f"); len(ledger.Received("tools/call")) != 1 || len(ledger.Received("prompts/get")) != 0 || len(ledger.Received("")) != 1 {
+			t.Errorf("want one call and one answer at the server: %v", ledger)
+		}
+		if again := protoAsked(t, c.Call("elicit", arguments)); again.state == q.state || len(again.state) < 16 {
+			t.Errorf("the states %q and %q are not random", q.state, again.state)
+		}
+	})
+}
+
+func TestRetryWithoutAnAnswerIsAskedAgain(t *testing.T) {
+	t.Parallel()
+	e := protoServe(t, protoFault("f", ""))
+	c := e.Dial(harness.OverHTTP, "f", protoAsker)
+	q := protoAsked(t, c.Call("elicit", `{"text":"Who?","n":1}`))
+	q.key = "unasked"
+	q = protoAsked(t, c.Call("elicit", `{"text":"Who?","n":1}`, q.answer(protoAccept)))
+	protoWant(t, q.request, "params message", "Who?")
+	// A client that decodes and encodes its arguments may reorder them.
+	if m := c.Call("elicit", `{"n": 1, "text": "Who?"}`, q.answer(protoAccept)); m.Text() != protoAccept {
+		t.Errorf("the retry got %v", m)
+	}
+	if calls := e.Ledger("f").Calls("elicit"); len(calls) != 1 {
+		t.Errorf("the server got %v", calls)
+	}
+}
+
+func TestParkedCallKeepsItsSlotAndItsRetrySkipsTheQueue(t *testing.T) {
+	t.Parallel()
+	e := protoServe(t, protoFault("f", ""))
+	c := e.Dial(harness.OverConnect, "f", protoAsker)
+	q := protoAsked(t, c.Call("elicit", ""))
+	queued := c.StartCall("count", "")
+	c.Tools() // a round trip, in which a call that was free to go would have gone
+	if m := c.Call("elicit", "", q.answer(protoAccept)); m.Text() != protoAccept {
+		t.Errorf("the retry got %v", m)
+	}
+	protoWant(t, queued.Wait(), "result content 0 text", "1")
+	ledger := e.Ledger("f")
+	at := func(text string) int {
+		return slices.IndexFunc(ledger, func(entry harness.Entry) bool { return strings.Contains(entry.Line, text) })
+	}
+	if at(`"count"`) < at("kiwi") {
+		t.Errorf("the queued call overtook the parked one: %v", ledger)
+	}
+	if lines := slices.DeleteFunc(e.Audit(), func(l harness.AuditLine) bool { return l.Tool != "elicit" }); len(lines) != 1 || lines[0].Outcome != "success" {
+		t.Errorf("want one audit line for the one call, got %+v", lines)
+	}
+}
+
+func TestWaitingForAPersonStopsTheCallTimeout(t *testing.T) {
+	t.Parallel()
+	e := protoServe(t, protoFault("f", "", "call_timeout_seconds: 3"), protoFault("new", "-era modern", "call_timeout_seconds: 3"))
+	var finish []func() harness.Message
+	for _, key := range []string{"f", "new"} {
+		c := e.Dial(harness.OverHTTP, key, harness.Options{Capabilities: harness.AllCapabilities})
+		call := c.StartCall("elicit", "")
+		request := c.Await("elicitation/create")
+		finish = append(finish, func() harness.Message { c.Respond(request, protoAccept); return call.Wait() })
+	}
+	modern := e.Dial(harness.OverHTTP, "f", protoAsker)
+	q := protoAsked(t, modern.Call("elicit", ""))
+	finish = append(finish, func() harness.Message { return modern.Call("elicit", "", q.answer(protoAccept)) })
+
+	// A later call that does time out is the clock. A timeout cancels.
+	late := e.Dial(harness.OverHTTP, "f", harness.Options{}).Call("wait", "")
+	protoFailure(t, late, "time")
+	if code := late.Code(); -32099 <= code && code <= -32000 {
+		t.Errorf("the broker's own error has a reserved code: %v", late)
+	}
+	protoAwaitCancel(t, e, "wait")
+	for i, f := range finish {
+		if m := f(); m.Text() != protoAccept {
+			t.Errorf("call %d got %v", i, m)
+		}
+	}
+}
+
+func TestClientIsAskedOnlyWhatItDeclared(t *testing.T) {
+	protoPairs(t, func(t *testing.T, p protoPair) {
+		c := p.dial(harness.Options{Capabilities: `{"roots":{}}`})
+		m := c.Call("elicit", "")
+		protoFailure(t, m, "elicitation")
+		if p.modern() && p.server == "modern" {
+			protoRefused(t, m, map[harness.Front]int{harness.OverHTTP: 400}[p.front], -32021)
+		}
+		if asked := c.Received("elicitation/create"); len(asked) > 0 {
+			t.Errorf("the client was asked %v", asked)
+		}
+	})
+}
+
+func TestLegacyClientsRefusalEndsTheCall(t *testing.T) {
+	protoEach(t, []string{"legacy", "modern"}, func(t *testing.T, era string) {
+		e := protoServe(t, protoFault("f", "-era "+era))
+		c := e.Dial(harness.OverHTTP, "f", harness.Options{Capabilities: harness.AllCapabilities})
+		call := c.StartCall("sample", "")
+		c.Send(`{"jsonrpc":"2.0","id":` + string(c.Await("sampling/createMessage").ID) + `,"error":{"code":-1,"message":"not today"}}`)
+		protoFailure(t, call.Wait(), "not today")
+		c.Text("echo", "")
+	})
+}
+
+func TestRequestAttachesToTheOldestCall(t *testing.T) {
+	t.Parallel()
+	e := protoServe(t, protoFault("f", "", "concurrency: parallel"))
+	c := e.Dial(harness.OverHTTP, "f", protoAsker)
+	oldest := protoHold(e, c)
+	younger := c.StartCall("elicit", "")
+	q := protoAsked(t, oldest.Wait())
+	retry := c.StartCall("wait", `{"text":"released","file":`+harness.Quote(e.Path("release"))+`}`, q.answer(protoAccept))
+	protoWant(t, younger.Wait(), "result content 0 text", protoAccept)
+	e.WriteFile("release", "")
+	protoWant(t, retry.Wait(), "result content 0 text", "released")
+}
+
+func TestRootsAskedWithNoCallInFlight(t *testing.T) {
+	protoEach(t, harness.Fronts, func(t *testing.T, front harness.Front) {
+		e := protoServe(t, protoFault("f", "-roots-on-start"))
+		c := e.Dial(front, "f", protoAsker)
+		c.Tools() // a list cannot carry the question
+		q := protoAsked(t, c.Call("count", ""))
+		protoWant(t, q.request, "method", "roots/list")
+		if calls := e.Ledger("f").Calls("count"); len(calls) > 0 {
+			t.Errorf("the call went before the roots: %v", calls)
+		}
+		const roots = `{"roots":[{"uri":"file:///kiwi"}]}`
+		protoWant(t, c.Call("count", "", q.answer(roots)), "result content 0 text", "1")
+		protoWant(t, protoReplyTo(t, e, "1"), "result", roots)
+
+		// A legacy client may have no stream open on which to be asked.
+		legacy := e.Dial(front, "f", protoAnswering(harness.Legacy))
+		harness.Eventually(t, "the server has the legacy client's roots", func() bool { return legacy.WhoAmI().Roots == roots })
+	})
+}
+
+func TestOtherRequestsWithNoCallInFlight(t *testing.T) {
+	const lines = `{"jsonrpc":"2.0","id":"ping","method":"ping"}` + "\n" +
+		`{"jsonrpc":"2.0","id":"ask","method":"elicitation/create","params":{"message":"Who?","requestedSchema":{"type":"object"}}}`
+	protoEach(t, harness.Revisions, func(t *testing.T, revision string) {
+		e := protoServe(t, protoFault("f", ""))
+		c := e.Dial(harness.OverHTTP, "f", protoAnswering(revision))
+		c.Listen()
+		protoSayLater(e, c, lines)
+		e.WriteFile("say", "")
+		protoWant(t, protoReplyTo(t, e, "ping"), "result", "{}")
+		if pings := c.Received("ping"); len(pings) > 0 {
+			t.Errorf("the client got %v", pings)
+		}
+		// The legacy GET stream carries it. A modern client cannot be asked.
+		if reply := protoReplyTo(t, e, "ask"); revision == harness.Legacy {
+			protoWant(t, reply, "result", protoAccept)
+		} else if reply.Error == nil {
+			t.Errorf("the server got %v", reply)
+		}
+	})
+}
+
+func TestChangedRootsReachALegacyServer(t *testing.T) {
+	protoEach(t, harness.Fronts, func(t *testing.T, front harness.Front) {
+		e := protoServe(t, protoFault("f", ""))
+		c := e.Dial(front, "f", harness.Options{Capabilities: `{"roots":{"listChanged":true}}`})
+		c.Text("echo", "")
+		c.Notify("notifications/roots/list_changed", "")
+		harness.Eventually(t, "the server hears", func() bool { return len(e.Ledger("f").Received("notifications/roots/list_changed")) == 1 })
+	})
+}
+
+func TestWorkspaceIsTheOnlyRoot(t *testing.T) {
+	protoEach(t, []string{"legacy", "modern"}, func(t *testing.T, era string) {
+		e := protoServe(t, protoFault("f", "-era "+era+` "{workspace}"`,
+			"inputs: {workspace: {type: directory, required: true, allowed_roots: [{{work}}]}}"))
+		e.WithDir("my project")
+		for _, revision := range harness.Revisions {
+			c := e.Connect(protoAnswering(revision), "f", "--workspace", e.Path("my project"))
+			roots := harness.Message{Raw: []byte(c.Text("roots", ""))}
+			if got := roots.Each("uri", "roots"); !slices.Equal(got, []string{"file://" + e.Work + "/my%20project"}) {
+				t.Errorf("with a %s client the server got %v", revision, roots)
+			}
+		}
+	})
+}
+
+func TestURLElicitationErrorBecomesAQuestion(t *testing.T) {
+	t.Parallel()
+	e := protoServe(t, protoFault("f", ""))
+	const data = `{"elicitations":[{"mode":"url","elicitationId":"e1","url":"https://example.com/in","message":"Sign in."}]}`
+	arguments := fmt.Sprintf(`{"code":-32042,"json":%s,"file":%s}`, harness.Quote(data), harness.Quote(e.Path("signed")))
+	const capabilities = `{"elicitation":{"url":{}}}`
+
+	legacy := e.Dial(harness.OverHTTP, "f", harness.Options{Capabilities: capabilities}).Call("error", arguments)
+	protoRefused(t, legacy, 200, -32042)
+	protoWant(t, legacy, "error data", data)
+
+	// Forms are all that this client declares, and its revision forbids the code.
+	if m := e.Dial(harness.OverHTTP, "f", protoAsker).Call("error", arguments); m.OK() || m.Code() == -32042 {
+		t.Errorf("a client that cannot open a URL got %v", m)
+	}
+
+	c := e.Dial(harness.OverHTTP, "f", harness.Options{Revision: harness.Modern, Capabilities: capabilities})
+	q := protoAsked(t, c.Call("error", arguments))
+	protoWant(t, q.request, "method", "elicitation/create")
+	protoWant(t, q.request, "params mode", "url")
+	protoWant(t, q.request, "params url", "https://example.com/in")
+	e.WriteFile("signed", "")
+	protoWant(t, c.Call("error", arguments, q.answer(`{"action":"accept"}`)), "result content 0 text", "recovered")
+}
+
+// Revision 2025-11-25 requires an id that 2026-07-28 has dropped.
+func TestModernURLElicitationGetsAnID(t *testing.T) {
+	t.Parallel()
+	e := protoServe(t, protoFault("f", "-era modern"))
+	c := e.Dial(harness.OverHTTP, "f", harness.Options{Capabilities: `{"elicitation":{"url":{}}}`})
+	call := c.StartCall("reply", `{"json":`+harness.Quote(`{"resultType":"input_required","inputRequests":{"q":{"method":"elicitation/create",`+
+		`"params":{"mode":"url","url":"https://example.com/in","message":"Sign in."}}}}`)+`}`)
+	if request := c.Await("elicitation/create"); request.Get("params", "elicitationId") == "" {
+		t.Errorf("the client was asked %v", request)
+	}
+	call.Cancel()
+}
