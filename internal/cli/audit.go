@@ -39,6 +39,7 @@ who used which tool and how it ended, and hold no arguments or results.`,
 	f.StringVar(&flags.filter.Operation, "operation", "", "only this `operation`: call, list, describe or search")
 	f.StringVar(&flags.filter.Transport, "transport", "", "only this `transport`: http, stdio, unix or file_bridge")
 	f.StringVar(&flags.since, "since", "", "only from this `time` on: 90m, 2026-01-31, or RFC 3339")
+	completeKeyFlag(cmd)
 	return cmd
 }
 

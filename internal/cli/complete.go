@@ -18,6 +18,21 @@ import (
 // completionPatience keeps a swamped daemon from freezing the shell.
 const completionPatience = 2 * time.Second
 
+// addCompletion makes cobra's command refuse an unknown shell. It would print
+// its help, which `source <(…)` then runs.
+func addCompletion(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	cmd, _, _ := root.Find([]string{"completion"})
+	cmd.Short, cmd.Args = "Print a shell's completion script", cobra.ArbitraryArgs
+	cmd.Example = "  source <(sluice completion bash)"
+	cmd.RunE = func(*cobra.Command, []string) error { return usagef("name a shell: bash, zsh, fish or powershell") }
+}
+
+// completeKeyFlag has --upstream complete to the profile's keys.
+func completeKeyFlag(cmd *cobra.Command) {
+	_ = cmd.RegisterFlagCompletionFunc("upstream", completeUpstream) // fails only for a flag that is not there
+}
+
 func completeUpstream(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
 	var words []string
 	if len(args) == 0 {

@@ -22,7 +22,7 @@ an optional parameter, and one with no type is a string.`,
 			if err != nil {
 				return err
 			}
-			if len(args) == 0 {
+			if optional(args) == "" {
 				return printLines(cmd, eachTool(listings, tooldoc.Hit))
 			}
 			return printLines(cmd, eachTool(listings, func(_ string, def []byte) string { return tooldoc.Line(def) }))

@@ -48,6 +48,7 @@ func followFlag(cmd *cobra.Command, follow *bool) {
 	cmd.Flags().BoolVarP(follow, "follow", "f", false, "keep printing what is added")
 }
 
+// payloadLog copies the file as it is, since its writer escapes what a terminal would act on.
 func payloadLog(cmd *cobra.Command, follow bool) error {
 	profile, err := loadProfile(cmd)
 	if err != nil {
@@ -67,14 +68,14 @@ func payloadLog(cmd *cobra.Command, follow bool) error {
 	case err != nil:
 		return err
 	case follow:
-		return audit.FollowFile(cmd.Context(), path, stdout(cmd))
+		return audit.FollowFile(cmd.Context(), path, cmd.OutOrStdout())
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	_, err = io.Copy(stdout(cmd), file)
+	_, err = io.Copy(cmd.OutOrStdout(), file)
 	return err
 }
 

@@ -71,10 +71,20 @@ func printJSON(cmd *cobra.Command, v any) error {
 }
 
 func jsonText(cmd *cobra.Command, value jsontext.Value) string {
-	if isTerminal(cmd.OutOrStdout()) {
-		_ = value.Indent(jsontext.WithIndent("  ")) // on failure it stays as it was
+	if !isTerminal(cmd.OutOrStdout()) {
+		return string(value)
 	}
-	return string(value)
+	_ = value.Indent(jsontext.WithIndent("  ")) // on failure it stays as it was
+	// These can stand only inside strings, where an escape loses nothing.
+	var text strings.Builder
+	for _, r := range string(value) {
+		if r > '~' && termtext.Unsafe(r) {
+			fmt.Fprintf(&text, `\u%04x`, r)
+		} else {
+			text.WriteRune(r)
+		}
+	}
+	return text.String()
 }
 
 // table lays out rows in columns. Empty cells become "-", so that scripts can split on spaces.

@@ -3,6 +3,8 @@
 package cli
 
 import (
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"sluice/internal/version"
@@ -10,17 +12,26 @@ import (
 
 // Main runs the command line and returns the exit code.
 func Main() int {
-	root := NewRoot()
+	root := newRoot()
 	// Help and completion scripts must use the name that the user types.
 	if name := program(); name == "irigate" || name == "mcpgate" {
 		root.Use = name
 	}
+	// Agents run these two by the hundred, so they do not pay for the rest of the tree.
+	switch optional(os.Args[1:]) {
+	case "call":
+		root.AddCommand(newCall())
+	case "connect":
+		root.AddCommand(newConnect())
+	default:
+		addCommands(root)
+	}
+	markRunErrors(root)
 	cmd, err := root.ExecuteC()
 	return report(cmd, err)
 }
 
-// NewRoot returns the tree of commands.
-func NewRoot() *cobra.Command {
+func newRoot() *cobra.Command {
 	var serving serveFlags
 	root := &cobra.Command{
 		Use:   "sluice",
@@ -50,7 +61,10 @@ arguments, 3 refused by policy.`,
 	}
 	root.PersistentFlags().String("config", "", "the profile, a YAML or TOML `file`")
 	serving.register(root)
+	return root
+}
 
+func addCommands(root *cobra.Command) {
 	group(root, "tools", "Use tools:",
 		newSearch(),
 		newList(),
@@ -75,6 +89,7 @@ arguments, 3 refused by policy.`,
 		newLogs(),
 	)
 	group(root, "setup", "Set up:",
+		newMigrate(),
 		newAdd(),
 		newDoctor(),
 		newQualify(),
@@ -84,8 +99,7 @@ arguments, 3 refused by policy.`,
 	)
 	root.SetCompletionCommandGroupID("setup")
 	root.SetHelpCommandGroupID("setup")
-	markRunErrors(root)
-	return root
+	addCompletion(root)
 }
 
 func group(root *cobra.Command, id, title string, commands ...*cobra.Command) {

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -13,7 +12,6 @@ import (
 	"sluice/internal/api"
 	"sluice/internal/config"
 	"sluice/internal/policy"
-	"sluice/internal/privfile"
 	"sluice/internal/profileedit"
 	"sluice/internal/tooldoc"
 )
@@ -79,11 +77,21 @@ func (f *shareFlags) run(cmd *cobra.Command, key string) error {
 	if err := f.confirm(cmd, key); err != nil {
 		return err
 	}
-	if err := writeShare(profile.Source, key, profileedit.Sharing{Tools: names, Surface: verdict.Surface, PassEnv: passEnv}); err != nil {
+	sharing := profileedit.Sharing{Tools: names, Surface: verdict.Surface, PassEnv: passEnv}
+	backup, err := editProfile(profile.Source, func(data []byte) ([]byte, error) {
+		return profileedit.Share(profile.Source, data, key, sharing)
+	})
+	if err != nil {
 		return err
+	}
+	notef(cmd, "Wrote the qualifier to %s. The old text is in %s", profile.Source.Path, backup)
+	if after, err := config.Load(profile.Source); err == nil && u.PassCwd && !passesCwd(after.Upstream(key)) {
+		notef(cmd, "%s no longer runs in its caller's directory. For one process in each project, set `pass_cwd: true`.", key)
 	}
 	return printText(cmd, key+"=qualified")
 }
+
+func passesCwd(u *config.Upstream) bool { return u != nil && u.PassCwd }
 
 // narrow returns the upstream's pass_env without "*", and takes from who the
 // variables that only "*" would have handed on.
@@ -148,16 +156,4 @@ func (f *shareFlags) confirm(cmd *cobra.Command, key string) error {
 		return errors.New("not confirmed, so the profile is unchanged; --yes skips the question")
 	}
 	return nil
-}
-
-// writeShare reads the profile anew, to keep what was edited during the checks.
-func writeShare(src config.Source, key string, s profileedit.Sharing) error {
-	data, err := os.ReadFile(src.Real)
-	if err != nil {
-		return err
-	}
-	if data, err = profileedit.Share(src, data, key, s); err != nil {
-		return err
-	}
-	return privfile.Replace(src.Real, data, 0o600)
 }

@@ -34,6 +34,7 @@ func newTools() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&upstream, "upstream", "", "only the tools of the upstream with this `key`")
+	completeKeyFlag(cmd)
 	jsonFlag(cmd, &asJSON)
 	flags.registerListing(cmd)
 	return cmd
