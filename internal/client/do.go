@@ -15,7 +15,7 @@ import (
 
 // Options adjusts Do.
 type Options struct {
-	// Start has a daemon started if none runs.
+	// Start has a daemon started if none runs, unless the bridge variable is set.
 	Start bool
 	// SocketOnly ignores the bridge variable, for commands that run on the host.
 	SocketOnly bool
@@ -66,8 +66,10 @@ func route(ctx context.Context, src config.Source, req *api.Request, o Options) 
 	if _, err := places.RunFiles(src); err != nil {
 		return nil, hostNeeded(dir, req.Op)
 	}
+	// Some sandboxes allow sockets and show the profile, so the variable is the only sign of one.
+	o.Start = false
 	resp, err := overSocket(ctx, src, req, o)
-	if errors.Is(err, ErrSandboxed) {
+	if errors.Is(err, ErrSandboxed) || errors.Is(err, ErrNotRunning) && req.Op.Bridged() && !aboutDaemon {
 		return nil, hostNeeded(dir, req.Op)
 	}
 	return resp, err
