@@ -31,6 +31,13 @@ func Main() int {
 	return report(cmd, err)
 }
 
+// NewRoot returns the whole tree of commands, for the manual pages.
+func NewRoot() *cobra.Command {
+	root := newRoot()
+	addCommands(root)
+	return root
+}
+
 func newRoot() *cobra.Command {
 	var serving serveFlags
 	root := &cobra.Command{

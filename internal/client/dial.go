@@ -62,7 +62,7 @@ func dial(src config.Source) (*net.UnixConn, error) {
 	}
 	// A request carries this process's whole environment.
 	other, err := peer.Unix(conn)
-	if err == nil && int(other.UID) != os.Geteuid() {
+	if err == nil && other.UID != os.Geteuid() {
 		err = fmt.Errorf("it belongs to another user (uid %d); set SLUICE_SOCKET to a path of your own", other.UID)
 	}
 	if err != nil {

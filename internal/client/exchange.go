@@ -83,7 +83,7 @@ func terminate(conn *net.UnixConn) (*api.Response, error) {
 	if err != nil || other.PID <= 0 {
 		return nil, errors.New("the daemon speaks another protocol, and its process cannot be seen from here; stop it with the sluice that started it")
 	}
-	pid := int(other.PID)
+	pid := other.PID
 	if err := syscall.Kill(pid, syscall.SIGTERM); err != nil {
 		return nil, fmt.Errorf("cannot stop the daemon (pid %d): %w", pid, err)
 	}
