@@ -171,8 +171,8 @@ func follow(path string) (string, error) {
 			dir = resolved + string(filepath.Separator)
 		}
 		path = dir + name
-		target, err := os.Readlink(path)
-		if err != nil {
+		target, _ := os.Readlink(path)
+		if target == "" {
 			return path, nil // not a link; any other fault shows when it is opened
 		}
 		if path = target; !filepath.IsAbs(target) {
