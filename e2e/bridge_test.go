@@ -1,0 +1,180 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"sluice/e2e/harness"
+	"sluice/internal/api"
+)
+
+const bridgeProfile = `
+	name: test
+	http: false
+	upstreams:
+	  f:
+	    command: {{fault}}
+	    args: [-ledger, {{work}}/ledger]
+	    concurrency: parallel
+	    deny_tools: [remember]
+`
+
+// bridgeAttach has the host serve a project's bridge. It returns that directory,
+// and a shell in the project which knows of nothing else: no profile, no socket.
+func bridgeAttach(host *harness.Env, project string) (shell *harness.Env, dir string) {
+	dir = filepath.Join(host.Path(project), ".sluice-bridge")
+	shell = host.WithDir(project).WithEnv("SLUICE_BRIDGE_DIR=" + dir)
+	shell.OK("daemon", "start")
+	return shell.WithEnv("HOME=" + filepath.Join(host.Root, "no-home")), dir
+}
+
+func bridgeEcho(t *testing.T, shell *harness.Env) {
+	t.Helper()
+	cliEqual(t, shell.OK("call", "f", "echo", "text=hi", "--text"), "hi\n")
+}
+
+func bridgeFiles(dir string) []string {
+	files, _ := filepath.Glob(filepath.Join(dir, "*", "*"))
+	return files
+}
+
+func bridgeUnserved(t *testing.T, r harness.Result, dir string) {
+	t.Helper()
+	cliRefused(t, r, 1, "On the host", "SLUICE_BRIDGE_DIR="+dir+" sluice daemon start")
+}
+
+func TestBridgeServesFiftyCallersAtOnceAndKeepsNoFile(t *testing.T) {
+	e := cliMachine(t, bridgeProfile)
+	shell, dir := bridgeAttach(e, "project")
+	var callers []*harness.Process
+	for i := range 50 {
+		callers = append(callers, shell.Start("call", "f", "wait", "file="+e.Path("gate"), "text=caller"+strconv.Itoa(i), "--text"))
+	}
+	e.AwaitCalls("wait", 50) // all are in flight, and hold up no other
+	bridgeEcho(t, shell)
+	e.WriteFile("gate", "")
+	for i, p := range callers {
+		cliEqual(t, cliExits(t, p.Wait(), 0).Stdout, fmt.Sprintf("caller%d\n", i))
+	}
+	cliEqual(t, strings.Join(bridgeFiles(dir), " "), "")
+	cliEqual(t, len(e.Ledger("ledger").Calls("wait")), 50)
+	audit := e.Audit()
+	cliEqual(t, len(audit), 51)
+	for _, line := range audit {
+		cliEqual(t, line.Transport+" "+line.Outcome, "file_bridge success")
+	}
+}
+
+func TestBridgeWithNoDaemonSaysWhatToRunOnTheHost(t *testing.T) {
+	e := cliMachine(t, bridgeProfile)
+	shell, dir := bridgeAttach(e, "project")
+	e.OK("stop")
+	bridgeUnserved(t, shell.Run("call", "f", "echo", "text=hi"), dir)
+
+	bridgeAttach(e, "project")
+	inFlight := shell.Start("call", "f", "wait")
+	e.AwaitCalls("wait", 1)
+	e.KillBroker()
+	cliRefused(t, inFlight.Wait(), 1, "outcome is unknown")
+	bridgeUnserved(t, shell.Run("list"), dir)
+	harness.Eventually(t, "no process to be left, nor started", func() bool { return len(e.Processes()) == 0 })
+
+	bridgeAttach(e, "project")
+	bridgeEcho(t, shell)
+	cliEqual(t, len(e.Ledger("ledger").Calls("wait")), 1)
+	cliEqual(t, strings.Join(bridgeFiles(dir), " "), "")
+}
+
+func TestBridgeCancelsTheCallOfAKilledClient(t *testing.T) {
+	e := cliMachine(t, bridgeProfile)
+	shell, dir := bridgeAttach(e, "project")
+	client := shell.Start("call", "f", "wait", "--agent", "doomed")
+	e.AwaitCalls("wait", 1)
+	client.Signal(os.Kill)
+	harness.Eventually(t, "the server to be told, and the files cleared", func() bool {
+		return len(e.Ledger("ledger").Received("notifications/cancelled")) == 1 && len(bridgeFiles(dir)) == 0
+	})
+	cliEqual(t, e.AuditedOutcomes("doomed"), "cancelled")
+}
+
+func TestBridgesAttachToARunningDaemonAndKeepTheirOwnSessions(t *testing.T) {
+	e := cliMachine(t, bridgeProfile)
+	count := func(shell *harness.Env, more ...string) string {
+		return strings.TrimSpace(shell.OK(append([]string{"call", "f", "count", "--text"}, more...)...))
+	}
+	count(e)
+	daemon := e.Broker().PID
+	a, _ := bridgeAttach(e, "a")
+	b, _ := bridgeAttach(e, "b")
+	bridgeAttach(e, "a") // again, which changes nothing
+	cliEqual(t, e.Broker().PID, daemon)
+	cliEqual(t, strings.Join([]string{count(a), count(a), count(b), count(e), count(a, "--session", "own")}, " "), "1 2 1 2 1")
+
+	status := a.OK("status", "--json")
+	cliHolds(t, status, "file_bridge")
+	cliLacks(t, status, e.Home, e.Path("b"))
+	cliRefused(t, a.Run("reload"), 1, "on the host")
+}
+
+func TestBridgeStopDetachesWhileOthersAreConnected(t *testing.T) {
+	e := cliMachine(t, bridgeProfile)
+	a, dirA := bridgeAttach(e, "a")
+	b, dirB := bridgeAttach(e, "b")
+	agent := e.Connect(harness.Options{}, "f")
+	worker := agent.Text("pid", "")
+
+	a.OK("daemon", "stop")
+	bridgeUnserved(t, a.Run("list"), dirA)
+	bridgeEcho(t, b)
+	cliEqual(t, agent.Text("pid", ""), worker)
+
+	bridgeAttach(e, "a")
+	bridgeEcho(t, a)
+	a.OK("stop")
+	agent.Close()
+	harness.Eventually(t, "the agent's session to end", func() bool { return !slices.Contains(e.FaultPIDs(), worker) })
+	b.OK("stop")
+	bridgeUnserved(t, b.Run("list"), dirB)
+	harness.Eventually(t, "the daemon and its servers to end", func() bool { return len(e.Processes()) == 0 })
+}
+
+func TestBridgeRequestsWrittenByHandGainNothing(t *testing.T) {
+	e := cliMachine(t, bridgeProfile+"\t    pass_env: [TOKEN]\n")
+	shell, dir := bridgeAttach(e, "project")
+	ask := func(request string) api.Response {
+		t.Helper()
+		answer := filepath.Join(dir, "responses", "mine.json")
+		if err := os.Rename(e.WriteFile("draft", request), filepath.Join(dir, "requests", "mine.json")); err != nil {
+			t.Fatal(err)
+		}
+		harness.Eventually(t, "an answer", func() bool { _, err := os.Stat(answer); return err == nil })
+		defer os.Remove(answer)
+		return harness.Decode[api.Response](t, e.ReadFile(answer))
+	}
+	who := ask(`{"version":1,"op":"call","tool":"f__whoami","caller":{"env":["TOKEN=planted"],"dir":` + harness.Quote(e.Path("project")) + `}}`)
+	cliHolds(t, string(who.Result), "cwd")
+	cliLacks(t, string(who.Result), "planted", e.Path("project"))
+	for request, want := range map[string]api.Kind{
+		`{"version":1,"op":"call","upstream":"f","tool":"echo","tool":"remember"}`: api.KindPolicy,
+		`{"version":1,"op":"adopt","bridge":` + harness.Quote(e.Path("x")) + `}`:   api.KindUsage,
+		`{"version":1,"op":"call"`: api.KindUsage,
+	} {
+		if got := ask(request).Error; got == nil || got.Kind != want {
+			t.Errorf("%s: got %v, want an error of the kind %s", request, got, want)
+		}
+	}
+	cliEqual(t, len(e.Ledger("ledger").Calls("remember")), 0)
+
+	if err := syscall.Mkfifo(filepath.Join(dir, "requests", "fifo.json"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	bridgeEcho(t, shell)
+	harness.Eventually(t, "the bridge to be deleted", func() bool { return os.RemoveAll(dir) == nil })
+	harness.Eventually(t, "the bridge to recover", func() bool { return shell.Run("call", "f", "echo", "text=hi").Code == 0 })
+}
