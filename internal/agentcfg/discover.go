@@ -202,7 +202,7 @@ func (m Machine) Identify(path string) (Location, error) {
 	case ".yaml", ".yml":
 		return Location{Client: Hermes, Path: path}, nil
 	}
-	doc, err := load(JSON, path)
+	doc, err := Load(JSON, path)
 	if err != nil {
 		return Location{}, fmt.Errorf("%s: %w", path, err)
 	}
@@ -234,7 +234,8 @@ func ReadFile(path string) ([]byte, error) {
 	return io.ReadAll(f)
 }
 
-func load(format Format, path string) (*Document, error) {
+// Load reads and parses a file.
+func Load(format Format, path string) (*Document, error) {
 	data, err := ReadFile(path)
 	if err != nil {
 		return nil, err

@@ -54,7 +54,7 @@ func (v *Survey) settings(format Format, path string) *Value {
 	if ok {
 		return root
 	}
-	if doc, err := load(format, path); err == nil {
+	if doc, err := Load(format, path); err == nil {
 		root = doc.Root
 	} else if !Absent(err) && v.err == nil {
 		v.err = fmt.Errorf("it depends on %s, and %w", path, err)

@@ -1,0 +1,225 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"sluice/internal/agentcfg"
+	"sluice/internal/api"
+	"sluice/internal/client"
+	"sluice/internal/config"
+	"sluice/internal/migrate"
+	"sluice/internal/places"
+	"sluice/internal/termtext"
+)
+
+type migration struct {
+	all, dryRun, http, undo bool
+
+	machine   agentcfg.Machine
+	stateRoot string
+}
+
+func newMigrate() *cobra.Command {
+	var m migration
+	cmd := &cobra.Command{
+		Use:   "migrate [FILE...]",
+		Short: "Move your agents' servers into the profile, or back",
+		Long: `Move the stdio servers of Claude Code, Codex, Gemini CLI, OpenCode, Cursor, Hermes,
+VS Code and Claude Desktop into the profile. Each entry keeps its name and runs
+"sluice connect", so tool names and permission rules stay as they are. Secrets stay
+in the agent's file, as does every byte outside the entries that move.
+
+With no FILE it finds your own files and the current project's, and asks which to
+migrate. Either all of them change or none does; a failure exits 2.`,
+		Example: `  sluice migrate --all --dry-run
+  sluice migrate ~/.cursor/mcp.json
+  sluice migrate --undo --all`,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if err := m.run(cmd, paths); err != nil {
+				return usagef("%v", err) // Irigate's exit code for every failure
+			}
+			return nil
+		},
+	}
+	f := cmd.Flags()
+	f.BoolVar(&m.all, "all", false, "every file that is found or, with --undo, that was migrated")
+	f.BoolVar(&m.dryRun, "dry-run", false, "show what would change, with secrets masked")
+	f.BoolVar(&m.http, "http", false, "merge each agent's servers into one HTTP entry; tool names change")
+	f.BoolVar(&m.undo, "undo", false, "put the entries back, and keep later edits")
+	return cmd
+}
+
+func (m *migration) run(cmd *cobra.Command, paths []string) (err error) {
+	switch {
+	case m.all && len(paths) > 0:
+		return errors.New("give either a file or --all, not both")
+	case !m.all && len(paths) == 0 && !isTerminal(cmd.InOrStdin()):
+		return errors.New("there is no terminal to ask which files; name a file, or give --all")
+	}
+	m.machine = agentcfg.Machine{Dir: currentDir(), LookupEnv: os.LookupEnv}
+	if m.machine.Home, err = os.UserHomeDir(); err != nil {
+		return err
+	}
+	if m.stateRoot, err = places.StateRoot(); err != nil {
+		return err
+	}
+	prepare := m.planMove
+	if m.undo {
+		prepare = m.planUndo
+	}
+	plan, err := prepare(cmd, paths)
+	if err != nil {
+		return fmt.Errorf("%w\nNo file was changed.", err) //nolint:staticcheck // a report of several lines
+	}
+	m.warn(cmd, plan)
+	if m.dryRun {
+		err = printLines(cmd, migrationDiff(plan))
+	} else if err = plan.Commit(); err == nil {
+		stopOrphans(cmd, plan)
+		err = printLines(cmd, m.results(plan))
+	} else if !errors.Is(err, migrate.ErrHalfDone) {
+		err = fmt.Errorf("%w\nEvery file is as it was.", err) //nolint:staticcheck // likewise
+	}
+	if err == nil {
+		m.summarise(cmd, plan)
+	}
+	return err
+}
+
+func (m *migration) planMove(cmd *cobra.Command, paths []string) (*migrate.Plan, error) {
+	o := migrate.Options{Machine: m.machine, StateRoot: m.stateRoot, HTTP: m.http, All: m.all}
+	var err error
+	if o.Profile, err = editableSource(cmd); err != nil {
+		return nil, err
+	}
+	if o.Executable, err = ownPath(); err != nil {
+		return nil, err
+	}
+	var files []agentcfg.Location
+	for _, path := range paths {
+		l, err := m.machine.Identify(path)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, l)
+	}
+	if len(paths) == 0 {
+		if files = m.machine.Discover(); len(files) == 0 {
+			return nil, errors.New("found no agent's configuration in your home directory or this project; name a file")
+		}
+		if files, err = m.pick(cmd, files); err != nil {
+			return nil, err
+		}
+	}
+	return migrate.Move(o, files)
+}
+
+// ownPath prefers the link that the user ran: a package manager's outlives the
+// version that it points to.
+func ownPath() (string, error) {
+	path, err := exec.LookPath(os.Args[0])
+	if err != nil {
+		return os.Executable()
+	}
+	return filepath.Abs(path)
+}
+
+func (m *migration) planUndo(cmd *cobra.Command, paths []string) (*migrate.Plan, error) {
+	var profile string
+	if cmd.Flag("config").Changed {
+		src, err := editableSource(cmd)
+		if err != nil {
+			return nil, err
+		}
+		profile = src.Path
+	}
+	migrated, err := migrate.Migrated(m.stateRoot, profile)
+	if err != nil {
+		return nil, err
+	}
+	var files []agentcfg.Location
+	for _, path := range paths {
+		abs, err := filepath.Abs(path)
+		if err != nil {
+			return nil, err
+		}
+		named := func(l agentcfg.Location) bool { return agentcfg.RealPath(l.Path) == agentcfg.RealPath(abs) }
+		if i := slices.IndexFunc(migrated, named); i >= 0 {
+			files = append(files, migrated[i])
+		} else if _, err := os.Stat(path); err != nil {
+			return nil, err
+		}
+	}
+	if len(paths) == 0 && len(migrated) > 0 {
+		if files, err = m.pick(cmd, migrated); err != nil {
+			return nil, err
+		}
+	}
+	return migrate.Undo(m.machine, m.stateRoot, files)
+}
+
+// pick asks which of the files to take, unless the answer is --all.
+func (m *migration) pick(cmd *cobra.Command, files []agentcfg.Location) ([]agentcfg.Location, error) {
+	if m.all {
+		return files, nil
+	}
+	var rows [][]string
+	for i, l := range files {
+		rows = append(rows, []string{strconv.Itoa(i+1) + ".", string(l.Client), l.Path})
+	}
+	fmt.Fprint(cmd.ErrOrStderr(), table(rows), `Which files? Give numbers, such as 1,3, or "all": `)
+	answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // the end of input chooses nothing
+	var chosen []agentcfg.Location
+	for _, word := range strings.Fields(strings.ReplaceAll(answer, ",", " ")) {
+		if strings.EqualFold(word, "all") {
+			return files, nil
+		}
+		n, err := strconv.Atoi(word)
+		if err != nil || n < 1 || n > len(files) {
+			return nil, fmt.Errorf("%q is not a number from 1 to %d", termtext.Line(word), len(files))
+		}
+		chosen = append(chosen, files[n-1])
+	}
+	if chosen == nil {
+		return nil, errors.New("no file was chosen")
+	}
+	return chosen, nil
+}
+
+// stopOrphans stops the daemon of a profile that is gone, since `stop` can no longer find it.
+func stopOrphans(cmd *cobra.Command, plan *migrate.Plan) {
+	for _, f := range plan.Profiles {
+		if !f.Removed {
+			continue
+		}
+		src := config.Source{Path: f.Path, Real: agentcfg.RealPath(f.Path)}
+		_, err := client.Do(cmd.Context(), src, &api.Request{Op: api.OpStop}, client.Options{SocketOnly: true})
+		if err != nil && !errors.Is(err, client.ErrNotRunning) {
+			warnf(cmd, "warning: the daemon of %s may still be running: %v", f.Path, err)
+		}
+	}
+}
+
+// editableSource finds the profile, or the place for a new one.
+func editableSource(cmd *cobra.Command) (config.Source, error) {
+	src, err := hostSource(cmd)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return src, err
+	}
+	if src.Embedded() {
+		path := config.DefaultPath(program(), os.Getenv)
+		src = config.Source{Path: path, Real: path}
+	}
+	return src, nil
+}
