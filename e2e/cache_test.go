@@ -1,0 +1,250 @@
+package e2e
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"sluice/e2e/harness"
+)
+
+// fileTools lists whichever tools offerTools last named.
+const fileTools = `f: {args: [{{ledger}}, -era, both, -bare, -tools-file, {{work}}/tools]}`
+
+func offerTools(e *harness.Env, names ...string) {
+	var lines string
+	for _, name := range names {
+		lines += fmt.Sprintf(`{"name":%q,"inputSchema":{"type":"object"}}`+"\n", name)
+	}
+	e.WriteFile("tools", lines)
+}
+
+func restartBroker(e *harness.Env) {
+	e.OK("stop")
+	e.Serve()
+}
+
+func startsSoFar(e *harness.Env) int { return len(e.Ledger("ledger").Starts()) }
+
+// filesUnder returns the content of each regular file beneath dir.
+func filesUnder(t *testing.T, dir string) map[string]string {
+	t.Helper()
+	files := map[string]string{}
+	err := filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
+		if err != nil || !d.Type().IsRegular() {
+			return err
+		}
+		data, err := os.ReadFile(path)
+		files[path] = string(data)
+		return err
+	})
+	if err != nil || len(files) == 0 {
+		t.Fatalf("%s holds %d files: %v", dir, len(files), err)
+	}
+	return files
+}
+
+func TestCacheAnswersHandshakesAndListsAcrossRestarts(t *testing.T) {
+	e := servingEnv(t, `
+		f: {args: [{{ledger}}, -era, both]}
+		old: {args: [{{ledger}}]}`)
+	survey := func() (seen []string) {
+		for _, way := range harness.Ways {
+			c := e.Via(way, "a")
+			seen = append(seen, c.Tools()...)
+			if c.MCP == nil {
+				for _, args := range [][]string{{"list"}, {"describe", "f", "echo"}, {"search", "process"}} {
+					seen = append(seen, c.Launch(args...).Wait().Stdout)
+				}
+				continue
+			}
+			one := e.Dial(harness.Front(way.Transport), "f", harness.Options{Revision: way.Revision})
+			seen = append(seen, one.Handshake.Get("result", "instructions"), one.Handshake.Get("result", "capabilities"))
+			for method, member := range map[string]string{"prompts/list": "prompts", "resources/list": "resources", "resources/templates/list": "resourceTemplates"} {
+				seen = append(seen, one.Request(method, "").Get("result", member))
+			}
+			one.Close()
+			c.MCP.Close()
+		}
+		return distinctOf(seen)
+	}
+	cold := survey()
+	expectHolds(t, "the lists", strings.Join(cold, "\n"), "old__echo", "greet", "fault://note", "fault://items/{id}", "misbehaves")
+
+	restartBroker(e)
+	started := startsSoFar(e)
+	expectSame(t, "what the cache gave", survey(), cold)
+	expectSame(t, "servers started", startsSoFar(e)-started, 0)
+	e.AwaitServers(e.Via(legacyHTTP, "a").Text("f__pid", ""))
+}
+
+func TestCacheMissKeepsItsWorker(t *testing.T) {
+	e := servingEnv(t, `f: {args: [{{ledger}}]}`)
+	c := e.Connect(harness.Options{}, "f")
+	c.Tools()
+	expectSame(t, "two calls", []string{c.Text("count", ""), c.Text("count", "")}, []string{"1", "2"})
+	c.Request("resources/read", `{"uri":"fault://note"}`)
+	c.Request("resources/read", `{"uri":"fault://note"}`)
+	expectSame(t, "reads that reached the server", len(e.Ledger("ledger").Received("resources/read")), 2)
+	expectSame(t, "servers started", startsSoFar(e), 1)
+}
+
+func TestCacheIsCorrectedWhenAWorkerStarts(t *testing.T) {
+	e := servingEnv(t, fileTools)
+	offerTools(e, "kept", "removed")
+	e.Via(legacyHTTP, "a").Tools()
+	offerTools(e, "kept", "added")
+	restartBroker(e)
+
+	c := e.Via(legacyHTTP, "a")
+	c.MCP.Listen()
+	expectSame(t, "the stale list", distinctOf(c.Tools()), []string{"f__kept", "f__removed"})
+	c.Text("f__kept", "")
+	c.MCP.Await("notifications/tools/list_changed")
+	want := []string{"f__added", "f__kept"}
+	expectSame(t, "the corrected list", distinctOf(c.Tools()), want)
+
+	restartBroker(e)
+	expectSame(t, "the stored list", distinctOf(e.Via(legacyHTTP, "a").Tools()), want)
+	expectSame(t, "servers started", startsSoFar(e), 2)
+}
+
+func TestCacheDoesNotHideAToolThatAppeared(t *testing.T) {
+	e := dormantEnv(t, fileTools)
+	offerTools(e, "old")
+	e.OK("tools")
+	e.OK("stop")
+	offerTools(e, "old", "new")
+	expectSame(t, "the call", e.Run("call", "f", "new").Outcome().Text, "new")
+}
+
+func TestCacheIsDropped(t *testing.T) {
+	const entry = `f: {command: {{work}}/server, args: [-bare, -tools-file, {{work}}/tools%s]}`
+	install := func(t *testing.T, e *harness.Env, comment string) {
+		path := e.WriteFile("server", e.Expand("#!/bin/sh\n#"+comment+"\nexec {{fault}} \"$@\"\n"))
+		if err := os.Chmod(path, 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for name, drop := range map[string]func(t *testing.T, e *harness.Env){
+		"by refresh":          func(_ *testing.T, e *harness.Env) { e.OK("tools", "--refresh") },
+		"by a changed entry":  func(_ *testing.T, e *harness.Env) { e.Upstreams(fmt.Sprintf(entry, ", more")); e.OK("reload") },
+		"by a new executable": func(t *testing.T, e *harness.Env) { install(t, e, "version two") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := dormantEnv(t, fmt.Sprintf(entry, ""))
+			install(t, e, "one")
+			offerTools(e, "old")
+			e.OK("tools")
+			e.OK("stop")
+			offerTools(e, "new")
+			expectSame(t, "the list before", e.OK("tools"), "f__old\n")
+			drop(t, e)
+			expectSame(t, "the list after", e.OK("tools"), "f__new\n")
+		})
+	}
+}
+
+func TestCacheRefreshAsksPastALiveWorker(t *testing.T) {
+	e := dormantEnv(t, fileTools)
+	offerTools(e, "old")
+	e.OK("call", "f", "old")
+	offerTools(e, "new")
+	expectSame(t, "the list", e.OK("tools", "--refresh"), "f__new\n")
+}
+
+func TestCacheIsLentToANewDirectory(t *testing.T) {
+	for name, second := range map[string]string{"once two agree": "same", "unless one differed": "different"} {
+		t.Run(name, func(t *testing.T) {
+			e := dormantEnv(t, `f: {args: [{{ledger}}, -bare, -tools-file, tools]}`)
+			list := func(dir, tool string) (started int) {
+				before := startsSoFar(e)
+				e.WriteFile(dir+"/tools", `{"name":"`+tool+`","inputSchema":{"type":"object"}}`)
+				expectSame(t, "the list in "+dir, e.WithDir(dir).OK("tools"), "f__"+tool+"\n")
+				return min(1, startsSoFar(e)-before)
+			}
+			expectSame(t, "starts in the first two directories", list("a", "same")+list("b", second), 2)
+			if second == "same" {
+				e.OK("stop")
+				expectSame(t, "starts in a third", list("c", "same"), 0)
+			} else {
+				expectSame(t, "starts in later ones", list("c", "same")+list("d", "same"), 2)
+			}
+		})
+	}
+}
+
+func TestCacheKeepsIdentitiesAndCapabilitiesApart(t *testing.T) {
+	e := dormantEnv(t, `f: {args: [{{ledger}}], pass_env: [TOKEN]}`)
+	for i, round := range []struct{ token, capabilities string }{{"a", "{}"}, {"b", "{}"}, {"a", `{"sampling":{}}`}} {
+		for range 2 {
+			e.WithEnv("TOKEN="+round.token).Connect(harness.Options{Capabilities: round.capabilities}, "f").Tools()
+			expectSame(t, fmt.Sprint("servers started after ", round), startsSoFar(e), i+1)
+		}
+	}
+}
+
+func TestCacheLeavesAWorkersChangesInItsSession(t *testing.T) {
+	e := servingEnv(t, `f: {args: [-era, both]}`)
+	for _, way := range harness.MCPWays {
+		changer, bystander := e.Via(way, "a"), e.Via(way, "a")
+		before := bystander.Tools()
+		changer.MCP.Listen()
+		bystander.MCP.Listen()
+		changer.Text("f__change", `{"text":"private"}`)
+		changer.MCP.Await("notifications/tools/list_changed")
+		if !slices.Contains(changer.Tools(), "f__private") {
+			t.Errorf("%v: the session does not see its own change", way)
+		}
+		expectSame(t, "another session's list", bystander.Tools(), before)
+		expectSame(t, "a new session's list", e.Via(way, "a").Tools(), before)
+		expectSame(t, "changes that another session heard of", len(bystander.MCP.Received("notifications/tools/list_changed")), 0)
+	}
+}
+
+func TestCacheIsRebuiltWhenDamaged(t *testing.T) {
+	e := dormantEnv(t, fileTools)
+	offerTools(e, "x")
+	e.OK("tools")
+	dir := e.Broker().StateDir + "/catalog"
+	for name, damage := range map[string]func(string) string{
+		"emptied":      func(string) string { return "" },
+		"cut short":    func(s string) string { return s[:len(s)/2] },
+		"zeroed":       func(s string) string { return strings.Repeat("\x00", len(s)) },
+		"another type": func(string) string { return `[1,2]` },
+		"from later":   func(string) string { return `{"version":999}` },
+	} {
+		e.OK("stop")
+		for path, content := range filesUnder(t, dir) {
+			e.WriteFile(path, damage(content))
+		}
+		expectSame(t, "the list with the cache "+name, e.OK("tools"), "f__x\n")
+		e.OK("stop")
+		started := startsSoFar(e)
+		expectSame(t, "the list from the rebuilt cache", e.OK("tools"), "f__x\n")
+		expectSame(t, "servers started once it was rebuilt from "+name, startsSoFar(e)-started, 0)
+	}
+}
+
+func TestCacheAndOtherStateHoldNoSecret(t *testing.T) {
+	e := dormantEnv(t, `
+		f: {args: [-era, legacy, PROFILE-SECRET], env: {A: LITERAL-SECRET, B: "${REF}"}, pass_env: [TOKEN], pass_args: true}
+		shared: {pass_env: [TOKEN], shareable: true, qualifier: basic}`, "payload_log: false")
+	caller := e.WithEnv("REF=REF-SECRET", "TOKEN=TOKEN-SECRET")
+	c := caller.Connect(harness.Options{}, "f", "--", "PASSED-SECRET")
+	c.Tools()
+	c.Text("whoami", `{"text":"CALL-SECRET"}`)
+	caller.OK("call", "shared", "whoami")
+	c.Close()
+	e.OK("stop")
+	var all string
+	for path, content := range filesUnder(t, e.Path("~/.local")) {
+		expectLacks(t, path, path+content, "SECRET")
+		all += content
+	}
+	expectHolds(t, "the state", all, "Describes the process.")
+}

@@ -1,0 +1,144 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"sluice/e2e/harness"
+)
+
+// numberedServer writes a server that runs the shell text with $n set to 1, 2,
+// 3… in each instance, and $fault to the fault server. It returns the profile's entry.
+func numberedServer(t *testing.T, e *harness.Env, text string) string {
+	path := e.WriteFile("server", e.Expand(`
+		#!/bin/sh
+		fault={{fault}}
+		cd {{work}}
+		n=1
+		until mkdir instance-$n 2>/dev/null; do n=$((n+1)); done
+		`)+text+"\n")
+	if err := os.Chmod(path, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	// With the era fixed, detection adds no instances.
+	return `f: {command: ` + path + `, protocol: legacy, shareable: true, qualifier: q, call_timeout_seconds: 3, startup_timeout_seconds: 10}`
+}
+
+func TestQualificationPassesAnHonestServer(t *testing.T) {
+	e := dormantEnv(t, `
+		f: {args: [{{ledger}}], shareable: true, qualifier: q}
+		private: {args: [-fail-start, never]}`,
+		`qualifiers: {q: {tools: [echo, pid], probes: [{call: echo, arguments: {text: x}}]}}`)
+	r := e.Run("qualify")
+	if r.Code != 0 || r.Stdout != "f=qualified\n" || len(failedChecks(r)) > 0 {
+		t.Errorf("%v", r)
+	}
+	if started, probes := startsSoFar(e), len(e.Ledger("ledger").Calls("echo")); started < 3 || probes < 2 {
+		t.Errorf("it started %d instances and sent %d probes", started, probes)
+	}
+	e.AwaitServers()
+}
+
+func TestQualificationFailsEachCheck(t *testing.T) {
+	const plain, honest = `{tools: [echo]}`, `exec $fault`
+	t.Parallel()
+	for name, test := range map[string]struct{ qualifier, server string }{
+		"no instance starts":        {plain, `exec $fault -fail-start broken`},
+		"only one instance starts":  {plain, `[ $n = 1 ] || exit 1; exec $fault`},
+		"a required tool is absent": {`{tools: [echo, absent]}`, honest},
+		"the surface differs":       {`{surface: "sha256:` + strings.Repeat("0", 64) + `"}`, honest},
+		"the schemas disagree":      {plain, `exec $fault -tools only-$n`},
+		// The server's input stops flowing once it has been asked for every list.
+		"it stops answering": {plain, `
+			lists=0
+			while IFS= read -r line; do
+				[ $lists -ge 4 ] || printf '%s\n' "$line"
+				case $line in *'/list"'*) lists=$((lists+1));; esac
+			done | $fault`},
+		// Each instance passes its input on only while the other's process is there.
+		"one dies with the other": {plain, `
+			echo $$ >pid-$n
+			while IFS= read -r line; do
+				[ $n -gt 2 ] || [ ! -s pid-$((3-n)) ] || kill -0 $(cat pid-$((3-n))) || exit 1
+				printf '%s\n' "$line"
+			done | $fault`},
+		"none starts afterwards":          {plain, `[ $n -le 2 ] || exit 1; exec $fault`},
+		"a probe sees an earlier one":     {`{tools: [echo], probes: [{call: count}]}`, honest},
+		"a probe sees a later one":        {`{tools: [echo], probes: [{call: recall}, {call: remember, arguments: {text: x}}]}`, honest},
+		"a probe differs between servers": {`{tools: [echo], probes: [{call: pid}]}`, honest},
+		"a probe gives isError":           {`{tools: [echo], probes: [{call: fail}]}`, honest},
+		"a probe gives an error":          {`{tools: [echo], probes: [{call: error}]}`, honest},
+		"a probe hangs":                   {`{tools: [echo], probes: [{call: wait}]}`, honest},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			e := harness.New(t)
+			e.Upstreams(numberedServer(t, e, test.server), `qualifiers: {q: `+test.qualifier+`}`)
+			r := e.Run("qualify")
+			if r.Code != 1 || r.Stdout != "f=isolated\n" || len(failedChecks(r)) == 0 {
+				t.Errorf("%v", r)
+			}
+			t.Log(failedChecks(r))
+			e.AwaitServers()
+		})
+	}
+}
+
+func TestQualificationThatFailsIsolatesOrRefuses(t *testing.T) {
+	e := servingEnv(t, `
+		f: {args: [{{ledger}}], shareable: true, qualifier: stateful}
+		good: {shareable: true, qualifier: basic}`,
+		`qualifiers: {basic: {tools: [echo]}, stateful: {tools: [count], probes: [{call: count}]}}`)
+	expectSame(t, "shared", sharesAWorker(e, "f"), false)
+	expectSame(t, "a session's first count", e.Via(legacyHTTP, "a").Text("f__count", ""), "1")
+	report := liveReport(t, e).Upstreams["f"]
+	expectSame(t, "modes", []string{report.RequestedMode, report.EffectiveMode}, []string{"shared", "isolated"})
+
+	e.OK("stop")
+	e.Serve("--require-qualified-sharing")
+	e.EachWay(t, harness.Ways, func(t *testing.T, c *harness.Caller) {
+		expectRefusal(t, "in strict mode", c.Call("f__echo", ""))
+		c.Text("good__pid", "")
+	})
+	expectRefusal(t, "in strict mode", e.Run("call", "f", "echo").Outcome(), "qualif")
+	expectSame(t, "calls that reached the server", len(e.Ledger("ledger").Calls("echo")), 0)
+}
+
+func TestQualificationIsRememberedUntilSomethingChanges(t *testing.T) {
+	const entry = `f: {args: [{{ledger}}, -tools-file, {{work}}/tools], pass_env: [TOKEN], shareable: true, qualifier: q}`
+	const qualifier = `qualifiers: {q: {tools: [extra], probes: [{call: echo, arguments: {text: %s}}]}}`
+	e := dormantEnv(t, entry, fmt.Sprintf(qualifier, "one"))
+	offerTools(e, "extra")
+	probed := func(caller *harness.Env) bool {
+		before := len(e.Ledger("ledger").Calls("echo"))
+		caller.OK("call", "f", "pid")
+		e.OK("stop")
+		return len(e.Ledger("ledger").Calls("echo")) > before
+	}
+	expectSame(t, "probed at first", probed(e), true)
+	expectSame(t, "probed again after a restart", probed(e), false)
+	expectSame(t, "probed for another identity", probed(e.WithEnv("TOKEN=other")), true)
+	e.Upstreams(entry, fmt.Sprintf(qualifier, "two"))
+	expectSame(t, "probed for a changed qualifier", probed(e), true)
+	offerTools(e, "extra", "more")
+	expectSame(t, "probed for changed tools", probed(e), true)
+
+	offerTools(e, "more")
+	e.Serve()
+	expectSame(t, "shared on the old verdict, with the required tool gone", sharesAWorker(e, "f"), false)
+}
+
+func TestQualificationPinnedByShareNoticesNewTools(t *testing.T) {
+	e := dormantEnv(t, `
+		f:
+		  args: [-tools-file, {{work}}/tools]`)
+	offerTools(e, "first")
+	e.OK("share", "f", "--yes")
+	e.Serve()
+	expectSame(t, "shared", sharesAWorker(e, "f"), true)
+	offerTools(e, "first", "second")
+	e.OK("restart", "f")
+	expectSame(t, "shared after the server was upgraded", sharesAWorker(e, "f"), false)
+}
