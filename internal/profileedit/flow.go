@@ -128,12 +128,12 @@ func (f flow) add(s string) {
 	}
 }
 
-// delete takes out item i and one comma, and no comment but one on the item's own line.
+// delete takes out item i and one comma, and no comment around it.
 func (f flow) delete(i int) {
 	it := f.items[i]
 	comma := f.s[it.stop] == ','
 	switch {
-	case f.alone(it) && (!comma || it.stop < f.lineEnd(it.end)):
+	case f.alone(it) && (!comma || it.stop < f.lineEnd(it.end)) && !strings.Contains(f.s[it.end:f.lineEnd(it.end)], "#"):
 		f.deleteLines(f.lineStart(it.start), f.lineEnd(it.end))
 	case i > 0 && !strings.Contains(f.s[f.items[i-1].end:it.start], "\n"):
 		f.splice(f.items[i-1].end, it.end, "")

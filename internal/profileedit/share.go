@@ -57,14 +57,13 @@ func Share(src config.Source, data []byte, key string, s Sharing) ([]byte, error
 
 // replaceStar returns the names that the list at p then holds.
 func (e *editor) replaceStar(p path, have, names []string) []string {
-	star := slices.Index(have, "*")
-	if star < 0 {
+	if !slices.Contains(have, "*") {
 		return have
 	}
 	kept := slices.DeleteFunc(slices.Clone(have), func(name string) bool { return name == "*" })
 	fresh := missing(kept, names)
 	all := slices.Concat(kept, fresh)
-	if len(have) == 1 || len(kept) < len(have)-1 || !e.doc.holds(p) {
+	if len(kept) < len(have)-1 || !e.doc.holds(p) {
 		e.set(p, list(all))
 	} else {
 		e.push(p, fresh)

@@ -201,10 +201,7 @@ func (d yamlDocument) replace(at *yamlPlace, v value) error {
 	// Only the value's own text goes, so comments around it stay.
 	switch {
 	case old.start >= d.lineEnd(colon):
-		d.splice(old.start, old.end, "")
-		if from, to := d.lineStart(old.start), d.lineEnd(old.start); strings.TrimSpace(d.s[from:to]) == "" {
-			d.deleteLines(from, to)
-		}
+		d.erase(old)
 		d.splice(colon, colon, written)
 	case written == "" || old.start == old.end:
 		d.splice(colon, old.end, written)
@@ -221,13 +218,26 @@ func (d yamlDocument) remove(p path) error {
 		return err
 	case len(rest) > 0:
 		return errors.New("the entry comes from an alias")
-	case !at.parent.bracketed():
-		d.deleteLines(at.from, at.to)
-		return nil
-	}
-	f, err := d.flowOf(at.parent)
-	if err == nil {
+	case at.parent.bracketed():
+		f, err := d.flowOf(at.parent)
+		if err != nil {
+			return err
+		}
 		f.delete(at.index)
+	case at.parent.Kind == yaml.MappingNode:
+		d.deleteLines(at.from, at.to)
+	case at.parent.count() == 1: // left empty, the list would take its default
+		return d.replace(at.parent, list{})
+	default:
+		d.erase(d.scan(at.from, at.to))
 	}
-	return err
+	return nil
+}
+
+// erase takes out an item, and its line unless a comment is left there.
+func (d yamlDocument) erase(it item) {
+	d.splice(it.start, it.end, "")
+	if from, to := d.lineStart(it.start), d.lineEnd(it.start); strings.TrimSpace(d.s[from:to]) == "" {
+		d.deleteLines(from, to)
+	}
 }
