@@ -68,6 +68,7 @@ func Parse(src Source, data []byte) (*Profile, error) {
 		root = d.readYAML()
 	}
 	if root == nil {
+		d.blamePasting()
 		return nil, d.err()
 	}
 	profile := d.profile(root)
@@ -75,6 +76,17 @@ func Parse(src Source, data []byte) (*Profile, error) {
 		return nil, err
 	}
 	return profile, nil
+}
+
+// blamePasting follows a syntax error with the usual causes that a parser
+// cannot name, and that text copied from a web page has.
+func (d *decoder) blamePasting() {
+	if bytes.HasPrefix(bytes.TrimSpace(d.data), []byte("```")) {
+		d.fail(position{}, "", "remove the ``` lines around the profile")
+	}
+	if i := bytes.IndexRune(d.data, '\u00a0'); i >= 0 {
+		d.fail(position{offset: i}, "", "this is a no-break space, which counts as text; use a plain one")
+	}
 }
 
 func validPrefix(data []byte) int {

@@ -13,6 +13,7 @@ type tomlReader struct {
 	*decoder
 	children map[tomlSlot]*node
 	origins  map[*node]tomlOrigin
+	tooDeep  bool
 }
 
 type tomlSlot struct {
@@ -33,7 +34,7 @@ const (
 
 // readTOML returns the document's tree, or nil after a fault that hides the rest.
 func (d *decoder) readTOML() *node {
-	r := tomlReader{d, map[tomlSlot]*node{}, map[*node]tomlOrigin{}}
+	r := tomlReader{decoder: d, children: map[tomlSlot]*node{}, origins: map[*node]tomlOrigin{}}
 	root := &node{kind: kindMap}
 	table := root
 	var parser unstable.Parser
@@ -43,6 +44,9 @@ func (d *decoder) readTOML() *node {
 			r.assign(table, e, 0)
 		} else {
 			table = r.header(root, e)
+		}
+		if r.tooDeep {
+			return nil
 		}
 	}
 	if err := parser.Error(); err != nil {
@@ -94,10 +98,22 @@ func (r *tomlReader) add(table *node, key field, value *node, origin tomlOrigin)
 	return value
 }
 
+// exceeds reports whether reading must stop, as it must from maxDepth on.
+func (r *tomlReader) exceeds(depth int, at position) bool {
+	if depth > maxDepth && !r.tooDeep {
+		r.fail(at, "", "values are nested more than %d deep", maxDepth)
+		r.tooDeep = true
+	}
+	return r.tooDeep
+}
+
 // header returns the table that a [header] or [[header]] opens.
 func (r *tomlReader) header(table *node, e *unstable.Node) *node {
-	for keys := e.Key(); keys.Next(); {
+	for keys, depth := e.Key(), 0; keys.Next(); depth++ {
 		key := tomlKey(keys.Node())
+		if r.exceeds(depth, key.at) {
+			break
+		}
 		child := r.children[tomlSlot{table, key.name}]
 		fresh := &node{kind: kindMap, at: key.at}
 		origin := r.origins[child]
@@ -127,10 +143,12 @@ func (r *tomlReader) header(table *node, e *unstable.Node) *node {
 }
 
 func (r *tomlReader) assign(table *node, e *unstable.Node, depth int) {
-	for keys := e.Key(); keys.Next(); {
+	for keys := e.Key(); keys.Next(); depth++ {
 		key := tomlKey(keys.Node())
 		child := r.children[tomlSlot{table, key.name}]
 		switch {
+		case r.exceeds(depth, key.at):
+			return
 		case child == nil && keys.IsLast():
 			r.add(table, key, r.value(e.Value(), key.at, depth), byValue)
 		case child == nil:
@@ -150,8 +168,7 @@ func (r *tomlReader) value(v *unstable.Node, at position, depth int) *node {
 		at = position{offset: int(v.Raw.Offset)}
 	}
 	n := &node{kind: kindText, at: at, text: string(v.Data)}
-	if depth > maxDepth {
-		r.fail(at, "", "values are nested more than %d deep", maxDepth)
+	if r.exceeds(depth, at) {
 		return n
 	}
 	switch v.Kind {

@@ -51,6 +51,8 @@ func (d *decoder) yamlSyntax(err error) {
 	switch {
 	case strings.Contains(message, "anchor '"):
 		message = "this alias has no anchor; quote a value that starts with *"
+	case strings.Contains(syntax.ContextMsg, "alias"), strings.Contains(syntax.ContextMsg, "an anchor"):
+		message = "quote a value that starts with * or &"
 	case strings.Contains(message, "YAML tag"), strings.Contains(message, "cannot construct"):
 		message = "bad tag; quote a value that starts with !"
 	case d.tabIndented(at.line):
@@ -85,6 +87,7 @@ type yamlReader struct {
 	anchored map[*yaml.Node]*node // nil while the anchor is being converted
 	spent    int
 	stopped  bool
+	inEnv    bool // where even a key may be part of a secret, such as unquoted JSON
 }
 
 func (r *yamlReader) stop(at position, format string, args ...any) *node {
@@ -159,13 +162,19 @@ func (r *yamlReader) mapping(y *yaml.Node, depth int) []field {
 	lines := make(map[string]int, len(y.Content)/2)
 	for i := 0; i+1 < len(y.Content); i += 2 {
 		at := yamlPosition(y.Content[i])
-		key, value := r.convert(y.Content[i], depth), r.convert(y.Content[i+1], depth)
+		key, inEnv := r.convert(y.Content[i], depth), r.inEnv
+		r.inEnv = inEnv || key.text == "env"
+		value := r.convert(y.Content[i+1], depth)
+		r.inEnv = inEnv
 		first, duplicate := lines[key.text]
 		switch {
 		case r.stopped:
 			return nil
 		case key.kind >= kindList:
 			r.fail(at, "", "a key must be text; quote a value that starts with { or [")
+			continue
+		case duplicate && inEnv:
+			r.fail(at, "", "duplicate key; the first is on line %d", first)
 			continue
 		case duplicate:
 			r.fail(at, "", "duplicate key %s; the first is on line %d", quote(key.text), first)
