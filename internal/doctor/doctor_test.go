@@ -1,0 +1,105 @@
+package doctor
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"sluice/internal/api"
+	"sluice/internal/config"
+)
+
+var shell = config.Context{Env: []string{"PATH=/bin:/usr/bin", "SET=secret"}, Dir: "/"}
+
+func upstream(t *testing.T, fields string) *config.Upstream {
+	t.Helper()
+	p, err := config.Parse(config.Source{Path: "/p.yaml"}, []byte("name: p\ndefaults: {command: sh}\nupstreams: {docs: {"+fields+"}}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p.Upstreams[0]
+}
+
+// tools makes a listing of words such as "open:filePath,prompt".
+func tools(words ...string) api.Listing {
+	var l api.Listing
+	for _, word := range words {
+		name, fields, _ := strings.Cut(word, ":")
+		properties := `"` + strings.ReplaceAll(fields, ",", `":{"type":"string"},"`) + `":{"type":"string"}`
+		l.Tools = append(l.Tools, jsontext.Value(fmt.Sprintf(`{"name":%q,"inputSchema":{"type":"object","properties":{%s}}}`, name, properties)))
+	}
+	return l
+}
+
+func answering(l api.Listing) Inspector {
+	return func(*config.Upstream, config.Context) api.Listing { return l }
+}
+
+func TestFindings(t *testing.T) {
+	name := func(n int) string { return strings.Repeat("t", n) }
+	neverStarted := api.Listing{Error: "started after all"}
+	for _, c := range []struct {
+		fields  string
+		listing api.Listing
+		status  Status
+		want    []string // in each finding, printed as kind: problem; fix
+	}{
+		{"env: {A: '${SET}'}, pass_env: [UNSET]", tools("open:filePath"), NotApplicable, nil},
+		{"execution: wsl-windows", tools("ask:prompt"), Healthy, nil},
+		{"command: no-such-server, env: {A: '${UNSET}'}", neverStarted, RepairNeeded,
+			[]string{"missing-variable: variable UNSET is not set; export it", `command-not-found: command not found: "no-such-server" is not on PATH; install it`}},
+		{"cwd: /no/such/directory", neverStarted, RepairNeeded, []string{"directory-not-found: "}},
+		{"pass_args: true", neverStarted, NotApplicable, []string{"not-inspected: "}},
+		{"args: ['{workspace}'], inputs: {workspace: {allowed_roots: [/]}}", neverStarted, NotApplicable, []string{"--workspace DIR"}},
+		{"pass_env: ['*', SET, TOKEN]", api.Listing{Error: "exit status 1"}, RepairNeeded, []string{"start-failed: exit status 1; if it needs TOKEN, which"}},
+		{"", api.Listing{Problems: []string{"no name"}, Tools: []jsontext.Value{[]byte("7")}}, RepairNeeded, []string{"malformed-tool: no name; update"}},
+		{"deny_tools: [delete_fiel]", tools("delete_file"), NotApplicable, []string{"names delete_fiel, which the server does not list; write delete_file"}},
+		{"", tools(name(46)), NotApplicable, nil},
+		{"", tools(name(47)), NotApplicable, []string{"merged, Gemini CLI will cut"}},
+		{"", tools(name(55)), NotApplicable, []string{"front, Gemini CLI will cut or drop " + name(55) + "; give the agent's entry a name of at most 3 characters"}},
+		{"", tools(name(61)), NotApplicable, []string{"Gemini CLI, Cursor, Hermes, VS Code will cut or drop " + name(61) + "; use such tools"}},
+		{"allow_tools: []", tools(name(61)), NotApplicable, nil},
+	} {
+		d := Examine(upstream(t, c.fields), shell, false, answering(c.listing))
+		if d.Status != c.status || len(d.Findings) != len(c.want) {
+			t.Errorf("%s: %s with %+v", c.fields, d.Status, d.Findings)
+			continue
+		}
+		for i, f := range d.Findings {
+			if got := fmt.Sprintf("%s: %s; %s", f.Kind, f.Problem, f.Fix); !strings.Contains(got, c.want[i]) || f.Fix == "" || strings.Contains(got, "secret") {
+				t.Errorf("%s:\n got %s\nwant %s", c.fields, got, c.want[i])
+			}
+		}
+	}
+}
+
+func TestPathsAreAddedToThoseConfigured(t *testing.T) {
+	u := upstream(t, "execution: wsl-windows, wsl_path_arguments: {'*': [/filePath], export: [/mine]}")
+	d := Examine(u, shell, false, answering(tools("open:filePath", "export:filePath,outputDir,xpath", "*:dirPath")))
+	got := []Pointers{d.Discovered, d.Configured, d.Recommended, d.Unmapped}
+	want := []Pointers{
+		{"open": {"/filePath"}, "export": {"/filePath", "/outputDir"}},
+		{"*": {"/filePath"}, "export": {"/mine"}},
+		{"*": {"/filePath"}, "export": {"/mine", "/outputDir"}},
+		{"export": {"/outputDir"}},
+	}
+	if !reflect.DeepEqual(got, want) || d.Status != RepairNeeded {
+		t.Errorf("%s with %v", d.Status, got)
+	}
+	if d.MarkRepaired(); d.Status != Repaired || len(d.Findings) > 0 {
+		t.Errorf("after the repair: %+v", d)
+	}
+}
+
+func TestARepairHidesNoOtherProblem(t *testing.T) {
+	listing := tools("open:filePath")
+	listing.Problems = []string{"no name"}
+	d := Examine(upstream(t, "execution: wsl-windows"), shell, false, answering(listing))
+	d.MarkRepaired()
+	if got := Overall([]*Upstream{{Status: Repaired}, d, {Status: Healthy}}); got != RepairNeeded {
+		t.Errorf("got %s", got)
+	}
+}
