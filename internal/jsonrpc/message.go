@@ -1,0 +1,121 @@
+// Package jsonrpc reads and writes JSON-RPC envelopes. Payloads are checked,
+// in one pass, but never decoded: they keep the bytes that they came with.
+package jsonrpc
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+)
+
+// The limits on one message.
+const (
+	MaxMessage = 64 << 20
+	MaxDepth   = 1000
+	MaxBatch   = 1024
+	// maxMembers bounds the objects that are split, whose index outweighs their text.
+	maxMembers = 1 << 16
+	maxID      = 1024
+)
+
+// The standard error codes.
+const (
+	CodeParse          = -32700
+	CodeInvalidRequest = -32600
+	CodeMethodNotFound = -32601
+	CodeInvalidParams  = -32602
+	CodeInternal       = -32603
+)
+
+// Message is a request, a notification or a reply. Its byte slices are JSON
+// text on one line, and are never changed once it is made.
+type Message struct {
+	ID                    []byte
+	Method                string
+	Params, Result, Error []byte
+	// Body is Params or Result, split. Only a parsed message has it.
+	Body Object
+}
+
+// IsRequest reports whether the message expects a reply.
+func (m *Message) IsRequest() bool { return m.Method != "" && m.ID != nil }
+
+// IsNotification reports whether the message has a method and no id.
+func (m *Message) IsNotification() bool { return m.Method != "" && m.ID == nil }
+
+// Size is roughly the memory that the message holds.
+func (m *Message) Size() int { return 512 + len(m.Params) + len(m.Result) + len(m.Error) }
+
+// Parts returns the message's text in two pieces, to be followed by "}". The
+// second is the payload, which is not copied.
+func (m *Message) Parts() (head, payload []byte) {
+	head = append(make([]byte, 0, 64+len(m.ID)+len(m.Method)), `{"jsonrpc":"2.0"`...)
+	if m.ID != nil {
+		head = append(append(head, `,"id":`...), m.ID...)
+	}
+	switch {
+	case m.Method != "":
+		head = appendQuote(append(head, `,"method":`...), m.Method)
+		if m.Params == nil {
+			return head, nil
+		}
+		return append(head, `,"params":`...), m.Params
+	case m.Error != nil:
+		return append(head, `,"error":`...), m.Error
+	}
+	return append(head, `,"result":`...), m.Result
+}
+
+// Bytes returns the message's text.
+func (m *Message) Bytes() []byte {
+	head, payload := m.Parts()
+	return append(append(head, payload...), '}')
+}
+
+// Failure returns the error of a reply, or nil.
+func (m *Message) Failure() *Error {
+	if m.Error == nil {
+		return nil
+	}
+	o := Split(m.Error)
+	code, err := strconv.Atoi(string(o.Get("code")))
+	if err != nil {
+		code = CodeInternal
+	}
+	return &Error{Code: code, Message: o.Text("message"), Data: o.Get("data")}
+}
+
+// Error is a JSON-RPC error.
+type Error struct {
+	Code    int
+	Message string
+	Data    []byte
+}
+
+// Errorf makes an Error.
+func Errorf(code int, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Reply returns the error as the answer to id, which is nil if it could not be read.
+func (e *Error) Reply(id []byte) *Message {
+	if id == nil {
+		id = []byte("null")
+	}
+	return &Message{ID: id, Error: Build(Set("code", Int(e.Code)), Set("message", Quote(e.Message)), Set("data", e.Data))}
+}
+
+// Key returns an id or a token in a form that is the same however a string is escaped.
+func Key(id []byte) string {
+	if bytes.IndexByte(id, '\\') < 0 {
+		return string(id)
+	}
+	return `"` + Text(id) + `"`
+}
+
+// ValidID reports whether value may be an id or a progress token.
+func ValidID(value []byte) bool {
+	return len(value) > 0 && len(value) <= maxID && (value[0] == '"' || value[0] == '-' || '0' <= value[0] && value[0] <= '9')
+}

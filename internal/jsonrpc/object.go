@@ -1,0 +1,232 @@
+package jsonrpc
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Object is a JSON value and, if that is an object, the places of its members.
+type Object struct {
+	Raw     []byte
+	Members []Member
+}
+
+// Member is one name and value of an Object.
+type Member struct {
+	Name  []byte // unescaped
+	Value []byte
+
+	start, end int // in Raw, from the name's quote to the end of the value
+}
+
+// Split indexes the members of an object. Any other text gives the zero Object.
+func Split(value []byte) Object {
+	if !IsObject(value) {
+		return Object{}
+	}
+	s := newScanner(value)
+	defer s.release()
+	o, err := s.object(nil)
+	if err != nil {
+		return Object{}
+	}
+	return o
+}
+
+// Elements returns the elements of an array, or nil for any other text.
+func Elements(value []byte) [][]byte {
+	if len(value) == 0 || value[0] != '[' {
+		return nil
+	}
+	s := newScanner(value)
+	defer s.release()
+	elements, _ := s.array(len(value)) // nil with any error
+	return elements
+}
+
+// IsObject reports whether a valid value is an object.
+func IsObject(value []byte) bool { return len(value) > 0 && value[0] == '{' }
+
+// IsString reports whether a valid value is a string.
+func IsString(value []byte) bool { return len(value) > 0 && value[0] == '"' }
+
+// Absent reports whether a value is missing or null.
+func Absent(value []byte) bool { return len(value) == 0 || value[0] == 'n' }
+
+// Get returns a member's value, or nil. Of duplicates the last counts, as in JavaScript.
+func (o Object) Get(name string) []byte {
+	for i := len(o.Members) - 1; i >= 0; i-- {
+		if string(o.Members[i].Name) == name {
+			return o.Members[i].Value
+		}
+	}
+	return nil
+}
+
+// Has reports whether a member is present and not null.
+func (o Object) Has(name string) bool { return !Absent(o.Get(name)) }
+
+// Text returns the content of a string member, or "".
+func (o Object) Text(name string) string { return Text(o.Get(name)) }
+
+// True reports whether a member is the value true.
+func (o Object) True(name string) bool { return string(o.Get(name)) == "true" }
+
+// Object returns a member, split.
+func (o Object) Object(name string) Object { return Split(o.Get(name)) }
+
+// Ambiguous returns the first of names that two parsers might read differently:
+// one that occurs twice, in another case, or before a NUL. Otherwise it returns "".
+func (o Object) Ambiguous(names ...string) string {
+	for _, name := range names {
+		seen := false
+		for _, m := range o.Members {
+			if stem, _, _ := bytes.Cut(m.Name, []byte{0}); bytes.EqualFold(stem, []byte(name)) {
+				if seen || string(m.Name) != name {
+					return name
+				}
+				seen = true
+			}
+		}
+	}
+	return ""
+}
+
+// Edit is a change to one member.
+type Edit struct {
+	Name  string
+	Value []byte
+}
+
+// Set gives a member a value. A nil value removes the member.
+func Set(name string, value []byte) Edit { return Edit{name, value} }
+
+// Drop removes a member.
+func Drop(name string) Edit { return Edit{Name: name} }
+
+// Build returns a new object.
+func Build(members ...Edit) []byte { return Object{}.With(members...) }
+
+// With returns the object's text with the edits made and every other byte
+// kept. If they change nothing, that is Raw itself. New members go last, and
+// of two edits to one name the first counts. The zero Object counts as {}.
+func (o Object) With(edits ...Edit) []byte {
+	if !IsObject(o.Raw) {
+		o = Object{Raw: []byte("{}")}
+	}
+	size, changed := len(o.Raw), false
+	for _, e := range edits {
+		size += len(e.Name) + len(e.Value) + 4
+		changed = changed || !bytes.Equal(o.Get(e.Name), e.Value)
+	}
+	if !changed {
+		return o.Raw
+	}
+	find := func(name string) int { return slices.IndexFunc(edits, func(e Edit) bool { return e.Name == name }) }
+
+	done := 1 // the bytes of Raw that are dealt with
+	if len(o.Members) > 0 {
+		done = o.Members[0].start
+	}
+	out, empty := append(make([]byte, 0, size), o.Raw[:done]...), true
+	for _, m := range o.Members {
+		value := m.Value
+		if i := find(string(m.Name)); i >= 0 {
+			value = edits[i].Value
+		}
+		if value != nil {
+			if empty {
+				done = m.start // no comma before the first
+			}
+			out, empty = append(append(out, o.Raw[done:m.end-len(m.Value)]...), value...), false
+		}
+		done = m.end
+	}
+	for i, e := range edits {
+		if e.Value != nil && find(e.Name) == i && o.Get(e.Name) == nil {
+			if !empty {
+				out = append(out, ',')
+			}
+			out, empty = append(append(appendQuote(out, e.Name), ':'), e.Value...), false
+		}
+	}
+	return append(out, o.Raw[done:]...)
+}
+
+// Map returns the object with each value passed through f. Nil removes the member.
+func (o Object) Map(f func(name string, value []byte) []byte) []byte {
+	mapped := make([][]byte, 0, len(o.Members))
+	for _, m := range o.Members {
+		if value := f(string(m.Name), m.Value); value != nil {
+			mapped = append(mapped, slices.Concat(o.Raw[m.start:m.end-len(m.Value)], value))
+		}
+	}
+	return enclose('{', mapped, '}')
+}
+
+// Array returns the array of the given values.
+func Array(values [][]byte) []byte { return enclose('[', values, ']') }
+
+func enclose(open byte, values [][]byte, end byte) []byte {
+	size := 2
+	for _, value := range values {
+		size += len(value) + 1
+	}
+	out := append(make([]byte, 0, size), open)
+	for i, value := range values {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(out, value...)
+	}
+	return append(out, end)
+}
+
+// Text returns the content of a JSON string, or "" for any other value.
+func Text(value []byte) string {
+	if !IsString(value) {
+		return ""
+	}
+	return string(unquote(value))
+}
+
+// Quote returns text as a JSON string.
+func Quote(text string) []byte { return appendQuote(make([]byte, 0, len(text)+2), text) }
+
+// Strings returns an array of strings.
+func Strings(texts []string) []byte {
+	values := make([][]byte, len(texts))
+	for i, text := range texts {
+		values[i] = Quote(text)
+	}
+	return Array(values)
+}
+
+// Int returns n as a JSON number.
+func Int[N ~int | ~int64](n N) []byte { return strconv.AppendInt(nil, int64(n), 10) }
+
+// Canonical returns a copy of value that does not depend on spacing, escapes or
+// the order of members, for comparing.
+func Canonical(value []byte) []byte {
+	v := jsontext.Value(bytes.Clone(value))
+	if err := v.Format(lenient, jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false), jsontext.CanonicalizeRawFloats(true)); err != nil {
+		return value
+	}
+	return v
+}
+
+func appendQuote(b []byte, text string) []byte {
+	b, _ = jsontext.AppendQuote(b, text) // bad UTF-8 becomes U+FFFD
+	return b
+}
+
+func unquote(quoted []byte) []byte {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1]
+	}
+	text, _ := jsontext.AppendUnquote(nil, quoted) // bad UTF-8 becomes U+FFFD
+	return text
+}

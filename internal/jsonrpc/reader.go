@@ -1,0 +1,111 @@
+package jsonrpc
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+)
+
+const (
+	smallBuffer = 16 << 10
+	// maxHint bounds what is allocated on the guess that a long line is like the last.
+	maxHint = 16 << 20
+	endKept = 2 * maxID
+)
+
+// TooLongError reports a line past the limit. The Reader has skipped it.
+type TooLongError struct {
+	// Head and Tail are its two ends, for Salvage.
+	Head, Tail []byte
+}
+
+func (e *TooLongError) Error() string {
+	return fmt.Sprintf("the message is larger than the limit of %d MiB", MaxMessage>>20)
+}
+
+// Reader splits a stream into lines. A long line is read straight into the
+// slice that is returned, and an idle Reader holds only a small buffer.
+type Reader struct {
+	in    io.Reader
+	limit int
+	small []byte
+	buf   []byte // read but not returned; its spare capacity takes the next read
+	large bool   // buf is not in small
+	hint  int    // the length of the last long line
+	err   error
+}
+
+// NewReader returns a Reader of lines of at most limit bytes.
+func NewReader(in io.Reader, limit int) *Reader {
+	return &Reader{in: in, limit: limit, small: make([]byte, smallBuffer)}
+}
+
+// Line returns the next line that is not blank, without its ending or a byte
+// order mark. The caller may keep it. After a *TooLongError, reading can go on.
+func (r *Reader) Line() ([]byte, error) {
+	for {
+		line, err := r.next()
+		if err != nil {
+			return nil, err
+		}
+		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\xef\xbb\xbf"))); len(line) > 0 {
+			return line, nil
+		}
+	}
+}
+
+func (r *Reader) next() ([]byte, error) {
+	for searched := 0; ; r.fill() {
+		i := bytes.IndexByte(r.buf[searched:], '\n')
+		switch {
+		case i >= 0 && searched+i <= r.limit:
+			return r.take(searched+i, 1), nil
+		case i >= 0 || len(r.buf) > r.limit:
+			return nil, r.skip()
+		case r.err != nil && len(r.buf) > 0:
+			return r.take(len(r.buf), 0), nil
+		case r.err != nil:
+			return nil, r.err
+		}
+		searched = len(r.buf)
+	}
+}
+
+func (r *Reader) take(length, ending int) []byte {
+	line := r.buf[:length:length]
+	r.buf = r.buf[length+ending:]
+	if r.large && length >= smallBuffer/2 {
+		r.hint = min(length, maxHint)
+		if 4*length >= cap(r.buf) { // or it would pin a buffer far larger than itself
+			return line
+		}
+	}
+	return bytes.Clone(line)
+}
+
+// fill reads once, after making room.
+func (r *Reader) fill() {
+	switch held := len(r.buf); {
+	case held < smallBuffer/2:
+		r.buf, r.large = r.small[:copy(r.small, r.buf)], false
+	case held == cap(r.buf):
+		size := min(max(4*held, r.hint+smallBuffer), r.limit+smallBuffer)
+		r.buf, r.large = append(make([]byte, 0, size), r.buf...), true
+	}
+	n, err := r.in.Read(r.buf[len(r.buf):cap(r.buf)])
+	r.buf, r.err = r.buf[:len(r.buf)+n], err
+}
+
+// skip discards the line that buf begins.
+func (r *Reader) skip() error {
+	e := &TooLongError{Head: bytes.Clone(r.buf[:min(len(r.buf), endKept)])}
+	for {
+		part, rest, ended := bytes.Cut(r.buf, []byte("\n"))
+		e.Tail = append(e.Tail, part[max(0, len(part)-endKept):]...)
+		e.Tail = e.Tail[max(0, len(e.Tail)-endKept):]
+		if r.buf = rest; ended || r.err != nil {
+			return e
+		}
+		r.fill()
+	}
+}
