@@ -1,0 +1,42 @@
+package privfile
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/binary"
+	"os"
+)
+
+// keyHeader begins a key's file, and gives the version of its format.
+const keyHeader = "sluice key 1\n"
+
+// Key is a secret for hashing what must not be guessable from its hash.
+type Key [32]byte
+
+// LoadKey reads the key at path. If there is none that is whole, it makes one
+// and tries to store it: without the file, only what outlives this process is lost.
+func LoadKey(path string) Key {
+	var key Key
+	data, _ := os.ReadFile(path) // empty with an error
+	if rest, ok := bytes.CutPrefix(data, []byte(keyHeader)); ok && len(rest) == len(key) {
+		return Key(rest)
+	}
+	rand.Read(key[:])
+	_ = key.Save(path)
+	return key
+}
+
+// Save stores the key at path.
+func (k Key) Save(path string) error { return Write(path, append([]byte(keyHeader), k[:]...)) }
+
+// Sum returns the keyed hash of a sequence of parts.
+func (k Key) Sum(parts ...[]byte) [sha256.Size]byte {
+	mac := hmac.New(sha256.New, k[:])
+	for _, part := range parts {
+		mac.Write(binary.AppendUvarint(nil, uint64(len(part))))
+		mac.Write(part)
+	}
+	return [sha256.Size]byte(mac.Sum(nil))
+}
