@@ -1,0 +1,75 @@
+package main
+
+import (
+	"slices"
+
+	"sluice/bench/chart"
+)
+
+var tones = map[kind]chart.Tone{kindBaseline: chart.Neutral, kindSluice: chart.Strong, kindPeer: chart.Contrast}
+
+// charts returns them by file name. One that was not measured has no rows.
+func (r *results) charts() map[string]chart.Chart {
+	fleet := fleetCase(fleetSize)
+	headline := slices.DeleteFunc(r.subjects(fleet), func(s subject) bool {
+		return s.Kind == kindSluice && s.Name != sluiceHTTP && s.Name != sluiceConnect
+	})
+	calls := []column{
+		{loadSmall, loadSmall, p50}, {loadResult, loadResult, p50}, {loadArgument, loadArgument, p50},
+		{"Calls a second, 20 clients", caseThroughput, callsPerSecond},
+	}
+	shell := []column{{loadSmall, cliCase(loadSmall), p50}, {loadResult, cliCase(loadResult), p50}, {loadArgument, cliCase(loadArgument), p50}}
+	return map[string]chart.Chart{
+		"headline.svg": r.subjectChart("20 agents start, each with five MCP servers",
+			"From nothing running, with Sluice's catalog cached by an earlier run. Shorter is better.",
+			headline, []column{{"Time until all have their tools", fleet, timeToTools}, {"Memory at that moment", fleet, memoryListed}}),
+		"fleets.svg": r.subjectChart("20 agents, from start to full use",
+			"With a cold cache, or with every private server in use, Sluice saves little or nothing. Shorter is better.",
+			r.subjects(fleet), measuresOf(fleet, timeToTools, memoryListed, timeToResult, memoryInUse)),
+		"calls.svg": r.subjectChart("A call in an open session",
+			"Median round trip, where shorter is better, and throughput, where longer is better.",
+			r.subjects(casesOf(calls)...), calls),
+		"cli.svg": r.subjectChart("A call from a shell", "Median time of the whole process. Shorter is better.",
+			r.subjects(casesOf(shell)...), shell),
+		"growth.svg": r.growthChart(),
+	}
+}
+
+func (r *results) subjectChart(title, note string, subjects []subject, columns []column) chart.Chart {
+	c := chart.Chart{Title: title, Note: note}
+	for _, col := range columns {
+		c.Panels = append(c.Panels, col.title)
+	}
+	for _, s := range subjects {
+		row := chart.Row{Label: s.Name, Tone: tones[s.Kind]}
+		for _, col := range columns {
+			bar := chart.Bar{Text: r.cell(col, s)}
+			if f := r.find(col.in, s.Name, col.measure); f != nil {
+				bar = chart.Bar{Value: f.Median, Least: f.Least, Most: f.Most, Text: f.Measure.Unit.format(f.Median)}
+			}
+			row.Bars = append(row.Bars, bar)
+		}
+		c.Rows = append(c.Rows, row)
+	}
+	return c
+}
+
+func (r *results) growthChart() chart.Chart {
+	c := chart.Chart{
+		Title: "Ten times the work", Note: "How many times the usual it takes. The dashed line is growth in step with the work.",
+		Panels: []string{jobTime.Name, ownMemory.Name}, Rule: growthFactor,
+	}
+	for _, d := range dimensions() {
+		row := chart.Row{Label: d.title(), Tone: chart.Strong}
+		for _, m := range []measure{jobTime, ownMemory} {
+			small, large := r.find(d.title(), usual, m), r.find(d.title(), tenTimes, m)
+			if small == nil || large == nil {
+				return chart.Chart{}
+			}
+			ratio := large.Median / small.Median
+			row.Bars = append(row.Bars, chart.Bar{Value: ratio, Text: threeDigits(ratio) + "×"})
+		}
+		c.Rows = append(c.Rows, row)
+	}
+	return c
+}

@@ -1,0 +1,165 @@
+// Command bench measures Sluice beside a bare relay, servers run directly and
+// other brokers, and rewrites the figures and charts of docs/performance.md,
+// which also gives the method. From the repository's root:
+//
+//	go run ./bench                       everything
+//	go run ./bench -parts calls -quick   a few seconds, for tuning
+//
+// It exits 1 if a target is missed, and 2 if it could not measure.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const (
+	partCalls  = "calls"
+	partCLI    = "cli"
+	partFleets = "fleets"
+	partGrowth = "growth"
+	partPeers  = "peers"
+
+	allParts = "calls,cli,fleets,growth,peers"
+)
+
+type options struct {
+	parts             map[string]bool
+	quick             bool
+	tbxark, out, from string
+}
+
+func main() {
+	var o options
+	parts := flag.String("parts", allParts, "what to measure; peers adds them to calls, cli and fleets, and alone means all three")
+	flag.BoolVar(&o.quick, "quick", false, "fewer and shorter rounds, and fewer fleets")
+	flag.StringVar(&o.tbxark, "tbxark", "", "a `binary` of github.com/tbxark/mcp-proxy, to measure among the peers")
+	flag.StringVar(&o.out, "out", "", "the `directory` for the page, charts and JSON (default docs; for a quick or partial run, .tools/bench)")
+	flag.StringVar(&o.from, "from", "", "measure nothing, and make the page and charts from this results.json `file`")
+	flag.Parse()
+
+	missed, err := 0, o.settle(*parts, flag.Args())
+	if err == nil {
+		missed, err = run(o)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "\nbench:", err)
+		os.Exit(2)
+	}
+	if missed > 0 {
+		fmt.Fprintln(os.Stderr, "bench: targets missed:", missed)
+		os.Exit(1)
+	}
+}
+
+// settle checks the flags, and fills in what follows from them.
+func (o *options) settle(parts string, extra []string) error {
+	if len(extra) > 0 {
+		return fmt.Errorf("unexpected argument %q; choose parts with -parts", extra[0])
+	}
+	known := strings.Split(allParts, ",")
+	o.parts = map[string]bool{}
+	for part := range strings.SplitSeq(parts, ",") {
+		if !slices.Contains(known, part) {
+			return fmt.Errorf("there is no part %q; the parts are %s", part, allParts)
+		}
+		o.parts[part] = true
+	}
+	if o.parts[partPeers] && len(o.parts) == 1 {
+		o.parts[partCalls], o.parts[partCLI], o.parts[partFleets] = true, true, true
+	}
+	if o.out == "" {
+		o.out = "docs"
+		if o.quick || len(o.parts) < len(known) {
+			o.out = ".tools/bench"
+		}
+	}
+	if o.tbxark == "" {
+		return nil
+	}
+	path, err := filepath.Abs(o.tbxark)
+	if err == nil {
+		o.tbxark, err = exec.LookPath(path)
+	}
+	if err != nil {
+		return fmt.Errorf("-tbxark: %w", err)
+	}
+	return nil
+}
+
+func run(o options) (missed int, err error) {
+	repo, err := os.Getwd()
+	if err != nil {
+		return 0, err
+	}
+	if _, err := os.Stat(filepath.Join(repo, "docs", pageName)); err != nil {
+		return 0, fmt.Errorf("run this from the repository's root: %w", err)
+	}
+	var r *results
+	if o.from != "" {
+		r, err = readResults(o.from)
+	} else {
+		r, err = measureAll(repo, o)
+	}
+	if err != nil {
+		return 0, err
+	}
+	r.judge()
+	for _, s := range r.sections() {
+		if s.text != "" {
+			fmt.Print("\n", s.text)
+		}
+	}
+	if err := r.publish(repo, o.out); err != nil {
+		return 0, err
+	}
+	fmt.Fprintf(os.Stderr, "\nwrote %s and %s/\n", filepath.Join(o.out, pageName), filepath.Join(o.out, assetsDir))
+	return r.missed(), nil
+}
+
+func measureAll(repo string, o options) (_ *results, err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	l, err := newLab(ctx, repo, o)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(l.scratch)) }()
+	load := loadAverage() // before the build raises it
+	if err := l.equip(); err != nil {
+		return nil, err
+	}
+	if o.parts[partPeers] && o.tbxark == "" {
+		l.progress("leaving out %s; give its binary with -tbxark\n", tbxark.Name)
+	}
+	// The client's own collections would show in the tail of every subject.
+	debug.SetGCPercent(-1)
+	debug.SetMemoryLimit(256 << 20)
+
+	l.results.Setting = l.describe(load)
+	for _, part := range []struct {
+		name    string
+		measure func() error
+	}{{partCalls, l.measureCalls}, {partCLI, l.measureCLI}, {partGrowth, l.measureGrowth}, {partFleets, l.measureFleets}} {
+		if !o.parts[part.name] {
+			continue
+		}
+		if err := part.measure(); err != nil {
+			return nil, err
+		}
+	}
+	l.progress("done\n")
+	l.results.Setting.Seconds = int(time.Since(l.started).Seconds())
+	return l.results, nil
+}

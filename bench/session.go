@@ -1,0 +1,183 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// revision is the newest that every peer and server speaks.
+const revision = "2025-11-25"
+
+// session is an MCP client that does as little as it can while the clock runs.
+// An SDK's own cost would hide the differences between brokers.
+type session struct {
+	link
+	wire   transport
+	calls  *atomic.Int64
+	lastID int
+	out    []byte
+	reply  reply // the latest
+}
+
+type reply struct {
+	ID     jsontext.Value `json:"id"`
+	Method string         `json:"method"`
+	Result jsontext.Value `json:"result"`
+	Error  jsontext.Value `json:"error"`
+}
+
+func (b *box) open(l link) (*session, error) {
+	wire, err := l.dial()
+	if err != nil {
+		return nil, err
+	}
+	s := &session{link: l, wire: wire, calls: &b.calls}
+	if l.bare {
+		return s, nil
+	}
+	_, err = s.request("initialize", `{"protocolVersion":"`+revision+`","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`)
+	if err != nil {
+		return nil, fmt.Errorf("initialize: %w", err)
+	}
+	return s, wire.send([]byte(`{"jsonrpc":"2.0","method":"notifications/initialized"}`))
+}
+
+// request sends the pieces of params and fills s.reply. It times from the
+// first byte sent to the last received, before any decoding.
+func (s *session) request(method string, params ...string) (time.Duration, error) {
+	s.lastID++
+	id := strconv.Itoa(s.lastID)
+	s.out = append(s.out[:0], `{"jsonrpc":"2.0","id":`+id+`,"method":"`+method+`","params":`...)
+	for _, piece := range params {
+		s.out = append(s.out, piece...)
+	}
+	s.out = append(slices.Grow(s.out, 2), '}') // and room for a line break
+
+	start := time.Now()
+	if err := s.wire.send(s.out); err != nil {
+		return 0, err
+	}
+	for {
+		message, err := s.wire.receive()
+		took := time.Since(start)
+		if err != nil {
+			return 0, err
+		}
+		s.reply = reply{Result: s.reply.Result[:0]}
+		switch err := json.Unmarshal(message, &s.reply); {
+		case err != nil:
+			return 0, err
+		case s.reply.Method != "": // a notification
+		case string(s.reply.ID) != id:
+			return 0, fmt.Errorf("request %s got the reply to %s", id, s.reply.ID)
+		case s.reply.Error != nil:
+			return 0, fmt.Errorf("error reply: %.300s", s.reply.Error)
+		default:
+			return took, nil
+		}
+	}
+}
+
+// call makes a call of one of the session's servers, and checks the reply.
+func (s *session) call(to server, c call) (time.Duration, error) {
+	s.calls.Add(1)
+	took, err := s.request("tools/call", `{"name":"`+s.prefix(to)+c.tool+`","arguments":`, c.arguments, "}")
+	if err == nil {
+		err = c.checkResult(s.reply.Result)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", c.tool, err)
+	}
+	return took, nil
+}
+
+// list leaves the tools in s.reply, so that checkTools can wait until the clock has stopped.
+func (s *session) list() error {
+	_, err := s.request("tools/list", "{}")
+	return err
+}
+
+// listed returns the names in the reply to list. It leaves out tools that
+// require a task, which a broker may hide from a client that has no tasks.
+func (s *session) listed() ([]string, error) {
+	var result struct {
+		Tools []struct {
+			Name      string `json:"name"`
+			Execution struct {
+				TaskSupport string `json:"taskSupport"`
+			} `json:"execution"`
+		} `json:"tools"`
+	}
+	err := json.Unmarshal(s.reply.Result, &result)
+	var names []string
+	for _, tool := range result.Tools {
+		if tool.Execution.TaskSupport != "required" {
+			names = append(names, tool.Name)
+		}
+	}
+	return names, err
+}
+
+// checkTools makes sure that the reply to list has every tool of every server.
+func (s *session) checkTools() error {
+	names, err := s.listed()
+	if err != nil {
+		return fmt.Errorf("tools/list: %w", err)
+	}
+	slices.Sort(names)
+	for _, sv := range s.servers {
+		for _, tool := range sv.tools {
+			if _, found := slices.BinarySearch(names, s.prefix(sv)+tool); !found {
+				return fmt.Errorf("tools/list lacks %s of %s", tool, sv.key)
+			}
+		}
+	}
+	return nil
+}
+
+// call is a tool call, and what its reply must be.
+type call struct {
+	tool      string
+	arguments string // JSON
+	// The result's text is want and then tail, which spares a copy of a large one.
+	want, tail string
+	loose      bool // the text need only hold want
+}
+
+func (c call) checkResult(data []byte) error {
+	var result struct {
+		Content []struct {
+			Text string `json:"text"`
+		} `json:"content"`
+		IsError bool `json:"isError"`
+	}
+	switch err := json.Unmarshal(data, &result); {
+	case err != nil:
+		return err
+	case result.IsError:
+		return fmt.Errorf("the tool failed: %.300s", data)
+	case len(result.Content) != 1:
+		return errors.New("the result does not have exactly one item")
+	}
+	return c.checkText(result.Content[0].Text)
+}
+
+func (c call) checkText(text string) error {
+	rest, begins := strings.CutPrefix(text, c.want)
+	if begins && rest == c.tail || c.loose && strings.Contains(text, c.want) {
+		return nil
+	}
+	want, at := c.want+c.tail, 0
+	for at < min(len(text), len(want)) && text[at] == want[at] {
+		at++
+	}
+	return fmt.Errorf("from byte %d the text is %+.20q, not %+.20q", at, text[at:], want[at:])
+}

@@ -1,0 +1,176 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// profile is written as JSON, which is YAML too. What it does not name keeps its default.
+type profile struct {
+	Name       string               `json:"name"`
+	Port       jsontext.Value       `json:"port"`
+	PayloadLog bool                 `json:"payload_log"`
+	Upstreams  map[string]upstream  `json:"upstreams"`
+	Qualifiers map[string]qualifier `json:"qualifiers,omitempty"`
+}
+
+type upstream struct {
+	Command     string   `json:"command"`
+	Args        []string `json:"args"`
+	Concurrency string   `json:"concurrency,omitzero"`
+	Shareable   bool     `json:"shareable,omitzero"`
+	Qualifier   string   `json:"qualifier,omitzero"`
+}
+
+type qualifier struct {
+	Tools []string `json:"tools"`
+}
+
+// front gives an agent's links to a Sluice whose merged endpoint is at url.
+type front func(b *box, url string, servers []server) []link
+
+func overHTTP(b *box, url string, servers []server) []link {
+	return each(servers, func(sv server) link { return b.httpLink(url+"/"+sv.key, sv) })
+}
+
+func overMergedHTTP(b *box, url string, servers []server) []link {
+	return merged(b.httpLink(url, servers...))
+}
+
+func overConnect(b *box, _ string, servers []server) []link {
+	return each(servers, func(sv server) link {
+		return b.stdioLink(b.home, []string{b.path("sluice"), "connect", sv.key}, sv)
+	})
+}
+
+// sharing says whether sessions share each server's process.
+type sharing bool
+
+const (
+	private sharing = false
+	shared  sharing = true
+)
+
+func sluice(name string, f front, mode sharing) way {
+	return way{subject{name, kindSluice}, func(b *box, servers []server) (route, error) {
+		return route{sharing: bool(mode), stop: b.stopSluice, start: func() (func(int) []link, error) {
+			url, err := b.startSluice()
+			return forAll(f(b, url, servers)), err
+		}}, b.writeProfile(servers, mode)
+	}}
+}
+
+func (b *box) writeProfile(servers []server, mode sharing) error {
+	ports, err := freePorts(1)
+	if err != nil {
+		return err
+	}
+	p := profile{Name: "bench", Port: jsontext.Value(ports[0]), Upstreams: map[string]upstream{}, Qualifiers: map[string]qualifier{}}
+	for _, sv := range servers {
+		u := upstream{Command: sv.argv[0], Args: sv.argv[1:]}
+		if mode == shared {
+			u.Shareable, u.Qualifier, u.Concurrency = true, sv.key, "parallel"
+			p.Qualifiers[sv.key] = qualifier{Tools: []string{sv.probe.tool}}
+		}
+		p.Upstreams[sv.key] = u
+	}
+	return b.writeJSON(".config/sluice/config.yaml", p)
+}
+
+// startSluice returns the URL of the merged endpoint.
+func (b *box) startSluice() (string, error) {
+	status, err := b.output(b.path("sluice"), "daemon", "start")
+	if err != nil {
+		return "", err
+	}
+	for line := range strings.Lines(status) {
+		if url, ok := strings.CutPrefix(strings.TrimSpace(line), "endpoint="); ok && url != "" {
+			return url, nil
+		}
+	}
+	return "", fmt.Errorf("the daemon opened no port:\n%s", status)
+}
+
+const stateDir = ".local/state/sluice"
+
+// stopSluice also proves that no figure was had by leaving out the audit log.
+func (b *box) stopSluice() error {
+	if _, err := b.output(b.path("sluice"), "stop"); err != nil {
+		return err
+	}
+	logs, err := filepath.Glob(b.path(stateDir + "/*/audit*"))
+	audited := 0
+	for _, path := range logs {
+		data, readErr := os.ReadFile(path)
+		audited += bytes.Count(data, []byte(`"operation":"call"`))
+		err = errors.Join(err, readErr, os.Remove(path))
+	}
+	if sent := b.calls.Swap(0); err == nil && int64(audited) != sent {
+		err = fmt.Errorf("%d calls were sent, and the audit log has %d", sent, audited)
+	}
+	return err
+}
+
+// agentFile is the list of servers that most agents keep, and that two of the peers read.
+type agentFile struct {
+	Servers map[string]agentEntry `json:"mcpServers"`
+}
+
+type agentEntry struct {
+	Command   string   `json:"command"`
+	Args      []string `json:"args"`
+	Lifecycle string   `json:"lifecycle,omitzero"` // mcporter's
+}
+
+func entries(servers []server, lifecycle string) map[string]agentEntry {
+	byKey := map[string]agentEntry{}
+	for _, sv := range servers {
+		byKey[sv.key] = agentEntry{sv.argv[0], sv.argv[1:], lifecycle}
+	}
+	return byKey
+}
+
+// migrated runs whatever `sluice migrate` puts in an agent's file. Nobody starts
+// the daemon, and at each start the agents are in ten directories that it has never seen.
+func migrated(name string) way {
+	const file, directories = ".cursor/mcp.json", 10
+	return way{subject{name, kindSluice}, func(b *box, servers []server) (route, error) {
+		if err := b.writeJSON(file, agentFile{entries(servers, "")}); err != nil {
+			return route{}, err
+		}
+		if _, err := b.output(b.path("sluice"), "migrate", b.path(file)); err != nil {
+			return route{}, err
+		}
+		data, err := os.ReadFile(b.path(file))
+		var after agentFile
+		if err := errors.Join(err, json.Unmarshal(data, &after)); err != nil {
+			return route{}, err
+		}
+		for _, sv := range servers {
+			if after.Servers[sv.key].Command != b.path("sluice") {
+				return route{}, fmt.Errorf("migrate did not move %s", sv.key)
+			}
+		}
+		return route{stop: b.stopSluice, start: func() (func(int) []link, error) {
+			parent, err := os.MkdirTemp(b.home, "projects")
+			dir := func(agent int) string { return filepath.Join(parent, strconv.Itoa(agent%directories)) }
+			for i := 0; i < directories && err == nil; i++ {
+				err = os.Mkdir(dir(i), 0o700)
+			}
+			return func(agent int) []link {
+				return each(servers, func(sv server) link {
+					entry := after.Servers[sv.key]
+					return b.stdioLink(dir(agent), append([]string{entry.Command}, entry.Args...), sv)
+				})
+			}, err
+		}}, nil
+	}}
+}

@@ -1,0 +1,130 @@
+package main
+
+import "fmt"
+
+// target bounds the ratio of two medians of one case.
+type target struct {
+	name          string
+	in            string // the case
+	measure       measure
+	subject, base string
+	bound         float64
+	form          form
+	against       string // follows the bound, as in "≤ 2× the floor"
+}
+
+// form is how a ratio is taken and written.
+type form int
+
+const (
+	atMost  form = iota // subject/base
+	atLeast             // subject/base
+	sooner              // base/subject, at least
+	percent             // subject/base in hundredths, at most
+)
+
+func (f form) ratio(subject, base float64) float64 {
+	switch f {
+	case sooner:
+		return base / subject
+	case percent:
+		return 100 * subject / base
+	}
+	return subject / base
+}
+
+// meets reports whether a ratio is as good as another.
+func (f form) meets(ratio, other float64) bool {
+	if f == atLeast || f == sooner {
+		return ratio >= other
+	}
+	return ratio <= other
+}
+
+func (f form) signs() (relation, suffix string) {
+	switch f {
+	case atLeast, sooner:
+		return "≥", "×"
+	case percent:
+		return "≤", "%"
+	}
+	return "≤", "×"
+}
+
+func targets() []target {
+	fleet, shell := fleetCase(fleetSize), cliCase(loadSmall)
+	list := []target{
+		{"Small call over HTTP", loadSmall, p50, sluiceHTTP, floor.Name, 1.25, atMost, "the floor"},
+		{"1 MB result over HTTP", loadResult, p50, sluiceHTTP, floor.Name, 2, atMost, "the floor"},
+		{"Calls a second, 20 clients on one server", caseThroughput, callsPerSecond, sluiceHTTP, floor.Name, 1.1, atLeast, "the floor"},
+		{"Small call through `connect`", loadSmall, p50, sluiceConnect, floor.Name, 1, atMost, "the floor"},
+		{"Call from a shell, whole process", shell, p50, sluiceSocket, emptyProgram, 3, atMost, "an empty Go program"},
+		{"The same through the file bridge", shell, p50, sluiceBridge, sluiceSocket, 1.5, atMost, "the socket"},
+		{"20 agents over HTTP: time to tools", fleet, timeToTools, sluiceHTTP, direct.Name, 200, sooner, "sooner than direct"},
+		{"20 agents over HTTP: memory", fleet, memoryListed, sluiceHTTP, direct.Name, 1, percent, "of direct"},
+		{"20 agents through `connect`: time to tools", fleet, timeToTools, sluiceConnect, direct.Name, 50, sooner, "sooner than direct"},
+		{"20 agents through `connect`: memory", fleet, memoryListed, sluiceConnect, direct.Name, 6, percent, "of direct"},
+	}
+	for _, d := range dimensions() {
+		list = append(list,
+			target{d.title() + ": time", d.title(), jobTime, tenTimes, usual, growthFactor, atMost, "the usual"},
+			target{d.title() + ": memory", d.title(), ownMemory, tenTimes, usual, growthFactor, atMost, "the usual"})
+	}
+	return list
+}
+
+// verdict is a target that was measured.
+type verdict struct {
+	Name     string  `json:"name"`
+	Target   string  `json:"target"`
+	Ratio    float64 `json:"ratio"`
+	Shown    string  `json:"shown"`
+	Pass     bool    `json:"pass"`
+	BestPeer string  `json:"best_peer,omitzero"`
+}
+
+func (r *results) judge() {
+	r.Verdicts = nil
+	for _, t := range targets() {
+		ours, base := r.find(t.in, t.subject, t.measure), r.find(t.in, t.base, t.measure)
+		if ours == nil || base == nil {
+			continue
+		}
+		relation, suffix := t.form.signs()
+		ratio := t.form.ratio(ours.Median, base.Median)
+		v := verdict{
+			Name: t.name, Target: fmt.Sprintf("%s %g%s %s", relation, t.bound, suffix, t.against),
+			Ratio: ratio, Shown: threeDigits(ratio) + suffix, Pass: t.form.meets(ratio, t.bound),
+		}
+		if peer := r.bestPeer(t); peer != nil {
+			v.BestPeer = fmt.Sprintf("%s%s (%s)", threeDigits(t.form.ratio(peer.Median, base.Median)), suffix, peer.Subject.Name)
+		}
+		r.Verdicts = append(r.Verdicts, v)
+	}
+}
+
+// bestPeer looks among those that an agent reaches as it does the target's subject.
+func (r *results) bestPeer(t target) (best *figure) {
+	if t.subject == sluiceBridge {
+		return nil // no peer has one
+	}
+	for _, s := range r.subjects(t.in) {
+		f := r.find(t.in, s.Name, t.measure)
+		if f == nil || s.Kind != kindPeer || (s == mcporterStdio.subject) != (t.subject == sluiceConnect) {
+			continue
+		}
+		if best == nil || t.form.meets(t.form.ratio(f.Median, 1), t.form.ratio(best.Median, 1)) {
+			best = f
+		}
+	}
+	return best
+}
+
+func (r *results) missed() (count int) {
+	for _, v := range r.Verdicts {
+		if !v.Pass {
+			count++
+		}
+	}
+	return count
+}

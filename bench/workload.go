@@ -1,0 +1,125 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"sluice/bench/filler"
+)
+
+const megabyte = 1_000_000
+
+// server is a stdio MCP server.
+type server struct {
+	key   string
+	argv  []string
+	probe call     // harmless, and answered without the network
+	tools []string // what it lists when asked directly
+}
+
+// workload makes calls of the fast server.
+type workload struct {
+	name string
+	next func() call
+}
+
+// serial makes each call's text its own, so that no other call's reply can pass for it.
+var serial atomic.Int64
+
+func unique() string { return "call-" + strconv.FormatInt(serial.Add(1), 10) }
+
+func smallCall() call {
+	text := unique()
+	return call{tool: "echo", arguments: `{"text":"` + text + `"}`, want: text}
+}
+
+func largeResult(size int) func() call {
+	tail := filler.Text(size)
+	return func() call {
+		text := unique()
+		return call{tool: "fetch", arguments: fmt.Sprintf(`{"text":%q,"bytes":%d}`, text, size), want: text, tail: tail}
+	}
+}
+
+func largeArgument(size int) func() call {
+	text := filler.Text(size)
+	quoted, _ := jsontext.AppendQuote(nil, text) // filler is UTF-8
+	c := call{tool: "store", arguments: `{"text":` + string(quoted) + "}", want: filler.Receipt(text)}
+	return func() call { return c }
+}
+
+const (
+	loadSmall    = "Small call"
+	loadResult   = "1 MB result"
+	loadArgument = "1 MB argument"
+)
+
+func workloads() []workload {
+	return []workload{{loadSmall, smallCall}, {loadResult, largeResult(megabyte)}, {loadArgument, largeArgument(megabyte)}}
+}
+
+// fastServers returns copies of bench/programs/server, each with that many tools.
+func (l *lab) fastServers(count, tools int) ([]server, error) {
+	first := server{argv: []string{l.built("server"), "-tools", strconv.Itoa(tools)}, probe: smallCall()}
+	err := l.learnTools(&first)
+	servers := make([]server, count)
+	for i := range servers {
+		servers[i] = first
+		servers[i].key = fmt.Sprint("fast", i)
+	}
+	return servers, err
+}
+
+// realServers returns the five that each agent of a fleet has.
+func (l *lab) realServers() ([]server, error) {
+	// Every tool of server-github asks GitHub, so its fetch is replaced.
+	offline := l.built("offline.cjs")
+	if err := os.WriteFile(offline, []byte(`globalThis.fetch = async () => Response.json({title: "offline"})`), 0o600); err != nil {
+		return nil, err
+	}
+	program := func(name string) string { return l.installed("mcp-server-" + name) }
+	servers := []server{
+		{key: "everything", argv: []string{program("everything")},
+			probe: call{tool: "echo", arguments: `{"message":"hello"}`, want: "Echo: hello"}},
+		{key: "filesystem", argv: []string{program("filesystem"), l.built("")},
+			probe: call{tool: "list_allowed_directories", arguments: "{}", want: l.built(""), loose: true}},
+		{key: "memory", argv: []string{program("memory")},
+			probe: call{tool: "read_graph", arguments: "{}", want: `"entities"`, loose: true}},
+		{key: "sequential-thinking", argv: []string{program("sequential-thinking")},
+			probe: call{tool: "sequentialthinking", want: `"thoughtNumber": 1`, loose: true,
+				arguments: `{"thought":"x","thoughtNumber":1,"totalThoughts":1,"nextThoughtNeeded":false}`}},
+		{key: "github", argv: []string{"--require", offline, program("github")},
+			probe: call{tool: "get_issue", arguments: `{"owner":"o","repo":"r","issue_number":1}`, want: "offline", loose: true}},
+	}
+	err := together(len(servers), func(i int) error {
+		sv := &servers[i]
+		sv.argv = append([]string{l.installed("node")}, sv.argv...)
+		return l.learnTools(sv)
+	})
+	return servers, err
+}
+
+func (l *lab) learnTools(sv *server) error {
+	b, err := l.newBox()
+	if err != nil {
+		return err
+	}
+	defer b.remove()
+	return b.guard(func() error {
+		s, err := b.open(b.stdioLink(b.home, sv.argv, *sv))
+		if err != nil {
+			return err
+		}
+		if err := s.list(); err != nil {
+			return err
+		}
+		if sv.tools, err = s.listed(); err == nil && len(sv.tools) == 0 {
+			err = fmt.Errorf("%v lists no tools", sv.argv)
+		}
+		return err
+	})
+}
