@@ -198,3 +198,9 @@ func (w *Worker) outdate(kind mcp.Kind) {
 		w.lists[mcp.Templates].stale = true
 	}
 }
+
+// Check makes one round trip to the server.
+func (w *Worker) Check(ctx context.Context) error {
+	_, err := w.own(ctx, mcp.Tools.Method(), jsonrpc.Object{})
+	return err
+}
