@@ -255,11 +255,13 @@ func (l *Lease) Release() {
 	p.touch()
 }
 
-// Retire has the worker stop once its calls are done. No new caller gets it.
-func (l *Lease) Retire() {
-	l.pool.mu.Lock()
-	defer l.pool.mu.Unlock()
-	l.pool.retire(l.slot)
+// Retire has a worker stop once its calls are done. No new caller gets it.
+func (p *Pool) Retire(key Key) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s := p.current[key]; s != nil {
+		p.retire(s)
+	}
 }
 
 // rest decides what becomes of a worker that may have no users.

@@ -1,0 +1,251 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice/internal/api"
+	"sluice/internal/audit"
+	"sluice/internal/config"
+	"sluice/internal/jsonrpc"
+	"sluice/internal/mcp"
+	"sluice/internal/toolargs"
+)
+
+const maxCommandTimeout = 24 * time.Hour
+
+// command is one request of the command line.
+type command struct {
+	*api.Request
+	broker   *Broker
+	origin   Origin
+	progress func(string)
+	trace    trace
+}
+
+// commandCall is what `sluice call` adds to a tool call.
+type commandCall struct {
+	pairs   []string
+	timeout time.Duration
+	tool    []byte // its definition, once that is known
+	asked   string // a question that the server had for it
+}
+
+// shell is how the command line presents itself: it can answer no question.
+func shell() mcp.Client { return mcp.Client{Revision: mcp.NewestLegacy} }
+
+// Command answers a request of the command line that is about upstreams.
+// Progress, if it is not nil, is told how a long one is going.
+func (b *Broker) Command(ctx context.Context, origin Origin, req *api.Request, progress func(string)) *api.Response {
+	c := &command{Request: req, broker: b, origin: origin, progress: progress}
+	c.Agent = cmp.Or(c.Agent, "cli")
+	if key, tool, ok := strings.Cut(c.Tool, separator); ok && c.Upstream == "" {
+		c.Upstream, c.Tool = key, tool
+	}
+	c.trace = trace{upstream: c.Upstream, name: c.Tool, began: time.Now()}
+	resp := new(api.Response)
+	var op audit.Operation
+	err := b.protect(func() error {
+		switch c.Op {
+		case api.OpCall:
+			op = audit.OpCall
+			return c.within(func(s *Session) (err error) {
+				if err = c.call(ctx, s, resp); err == nil || c.trace.failure != nil {
+					op = "" // it has had its record
+				}
+				return err
+			})
+		case api.OpList, api.OpDescribe, api.OpSearch, api.OpInspect:
+			if c.Op != api.OpInspect && !c.Cached {
+				op = audit.Operation(c.Op)
+			}
+			return c.within(func(s *Session) error { return c.discover(ctx, s, resp) })
+		case api.OpQualify:
+			return c.qualify(ctx, resp)
+		}
+		return c.manage(resp)
+	})
+	if err != nil {
+		c.trace.failure = origin.explain(err, c.Upstream)
+		resp.Error = &api.Error{Kind: c.trace.failure.kind, Message: c.trace.failure.message}
+	}
+	if op != "" {
+		if checkLabel("", c.Agent, maxAgent) != nil {
+			c.Agent = ""
+		}
+		b.write(op, origin.Transport, c.Agent, &c.trace, served(resp))
+	}
+	return resp
+}
+
+// served stands for the result of a listing in the audit log.
+func served(resp *api.Response) []byte {
+	if resp.Error != nil {
+		return nil
+	}
+	var tools [][]byte
+	for _, l := range resp.Listings {
+		for _, tool := range l.Tools {
+			tools = append(tools, tool)
+		}
+	}
+	return jsonrpc.Array(tools)
+}
+
+// within runs a command in a Session of its own, whose workers stay for the next.
+func (c *command) within(work func(*Session) error) error {
+	if c.Upstream == "" && (c.Op == api.OpCall || c.Op == api.OpDescribe) {
+		return invalid.errorf("name the tool as UPSTREAM TOOL or UPSTREAM__TOOL")
+	}
+	if !c.broker.enter(&c.broker.active) {
+		return errShutdown
+	}
+	defer c.broker.active.Done()
+	s, err := c.broker.Open(Options{
+		Origin: c.origin, Scope: Scope{Upstream: c.Upstream, Inputs: c.Inputs},
+		Agent: c.Agent, Name: c.Session, Resumed: new(shell()), command: true,
+	})
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	return work(s)
+}
+
+func (c *command) call(ctx context.Context, s *Session, resp *api.Response) error {
+	m, err := toolCall(c.Tool, c.Arguments)
+	if err != nil {
+		return err
+	}
+	r := s.Accept(ctx, m, nil)
+	r.command = &commandCall{pairs: c.Pairs, timeout: time.Duration(min(c.TimeoutSeconds, maxCommandTimeout.Seconds()) * float64(time.Second))}
+	var out lastReply
+	r.Run(&out)
+	failed := r.failure != nil || r.isError
+	switch {
+	case r.command.asked != "" && failed:
+		resp.Hint = fmt.Sprintf("the server asked for %s, which the command line cannot answer; call this tool from an MCP client", r.command.asked)
+	case r.command.tool != nil && (r.failure == nil || r.failure.class == serverError):
+		resp.Hint = toolargs.Advise(r.command.tool, r.message.Body.Get("arguments"), failed)
+	}
+	if c.trace.failure = r.failure; r.failure != nil {
+		return r.failure
+	}
+	resp.Result, resp.IsError = out.reply.Result, r.isError
+	return nil
+}
+
+// toolCall holds a command's arguments to the limits of any other message.
+func toolCall(name string, arguments []byte) (*jsonrpc.Message, error) {
+	if jsonrpc.Absent(arguments) {
+		arguments = []byte("{}")
+	}
+	params := jsonrpc.Build(jsonrpc.Set("name", jsonrpc.Quote(name)), jsonrpc.Set("arguments", arguments))
+	text := (&jsonrpc.Message{ID: []byte("1"), Method: mcp.CallTool, Params: params}).Bytes()
+	if len(text) > jsonrpc.MaxMessage {
+		return nil, invalid.errorf("the arguments are larger than the limit of %d MiB", jsonrpc.MaxMessage>>20)
+	}
+	m, err := jsonrpc.Parse(text)
+	if err != nil {
+		return nil, invalid.errorf("the arguments cannot be sent: %v", err)
+	}
+	return m, nil
+}
+
+// typeArguments lays key=value words over the arguments, by the tool's schema.
+func (r *Request) typeArguments(tool *mcp.Item) error {
+	if r.command.tool = tool.Definition.Raw; len(r.command.pairs) == 0 {
+		return nil
+	}
+	arguments, err := toolargs.Build(tool.Definition.Raw, r.message.Body.Get("arguments"), r.command.pairs)
+	if err != nil {
+		return invalid.errorf("%v", err)
+	}
+	m, err := toolCall(r.name, arguments)
+	if err == nil {
+		r.message.Params, r.message.Body, r.command.pairs = m.Params, m.Body, nil
+	}
+	return err
+}
+
+// lastReply is a Stream that keeps only the reply.
+type lastReply struct{ reply *jsonrpc.Message }
+
+func (*lastReply) Send(*jsonrpc.Message) error { return nil }
+func (l *lastReply) Reply(m *jsonrpc.Message)  { l.reply = m }
+
+// manage answers the requests that need no session.
+func (c *command) manage(resp *api.Response) error {
+	b := c.broker
+	profile := b.world.Load().Profile
+	if (c.Op == api.OpRestart || c.Op == api.OpStderr) && profile.Upstream(c.Upstream) == nil {
+		return noUpstream(c.Upstream, profile.Upstreams)
+	}
+	switch c.Op {
+	case api.OpUpstreams:
+		resp.Profile = profile.Name
+		for _, u := range profile.Upstreams {
+			if u.VisibleTo(c.origin.Caller) {
+				resp.Listings = append(resp.Listings, api.Listing{Upstream: u.Key, Description: u.Description})
+			}
+		}
+	case api.OpReport:
+		resp.Report, resp.Workers = b.Pool.Report(), b.Pool.Workers()
+	case api.OpStderr:
+		resp.Note = b.Pool.Log(c.Upstream).Last(64 << 10)
+	case api.OpRestart:
+		b.mu.Lock()
+		clear(b.undecided)
+		delete(b.slow, c.Upstream)
+		b.mu.Unlock()
+		resp.Note = fmt.Sprintf("restarted %s: stopped %d running, and the next call starts a fresh one", c.Upstream, b.Pool.Restart(c.Upstream, c.Session))
+	default:
+		return invalid.errorf("the daemon does not know the operation %.100q; run `sluice daemon restart`", c.Op)
+	}
+	return nil
+}
+
+// qualify tests the upstreams that ask to be shared or, for a trial, any one.
+func (c *command) qualify(ctx context.Context, resp *api.Response) error {
+	w := c.broker.world.Load()
+	upstreams := slices.DeleteFunc(slices.Clone(w.Profile.Upstreams), func(u *config.Upstream) bool { return u.Qualifier == nil })
+	if c.Upstream != "" {
+		u := w.Profile.Upstream(c.Upstream)
+		switch {
+		case u == nil:
+			return noUpstream(c.Upstream, w.Profile.Upstreams)
+		case u.Qualifier == nil && !c.Trial:
+			return invalid.errorf("upstream %s does not ask to be shared; `sluice share %[1]s` tests it and marks it", u.Key)
+		}
+		upstreams = []*config.Upstream{u}
+	}
+	for _, u := range upstreams {
+		c.report("checking " + u.Key)
+		q := cmp.Or(u.Qualifier, new(config.Qualifier))
+		if c.Trial { // `share` pins the tools anew
+			q = &config.Qualifier{Tools: q.Tools, Probes: q.Probes}
+		}
+		launch, err := u.Launch(c.origin.Caller, w.Context, "")
+		verdict := api.Verdict{Upstream: u.Key}
+		if err == nil {
+			verdict, _ = c.broker.qualify(ctx, &target{world: w, entry: w.entries[u.Key], launch: launch}, q) // the checks say why
+		} else {
+			verdict.Checks = []api.Check{{Name: "its variables are set", Detail: err.Error()}}
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		resp.Verdicts = append(resp.Verdicts, verdict)
+	}
+	return nil
+}
+
+func (c *command) report(text string) {
+	if c.progress != nil {
+		c.progress(text)
+	}
+}

@@ -1,0 +1,149 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"sluice/internal/api"
+	"sluice/internal/audit"
+	"sluice/internal/config"
+	"sluice/internal/jsonrpc"
+	"sluice/internal/mcp"
+	"sluice/internal/policy"
+	"sluice/internal/pool"
+	"sluice/internal/worker"
+)
+
+// Sluice's own codes lie outside the range that JSON-RPC and MCP reserve.
+const (
+	codeRefused     = -31001
+	codeUnavailable = -31002
+	codeTimeout     = -31003
+	codeLost        = -31004
+	codeLimit       = -31005
+	codeShutdown    = -31006
+	codeCancelled   = -31007
+)
+
+// class is a kind of failure, as each audience is told of it.
+type class struct {
+	name    string // error_class in the audit log
+	outcome audit.Outcome
+	code    int
+	kind    api.Kind
+}
+
+var (
+	invalid         = class{"invalid_request", audit.InvalidTool, jsonrpc.CodeInvalidParams, api.KindUsage}
+	unknownUpstream = class{"unknown_upstream", audit.InvalidTool, jsonrpc.CodeInvalidParams, api.KindUsage}
+	unknownTool     = class{"unknown_tool", audit.InvalidTool, jsonrpc.CodeInvalidParams, api.KindFailed}
+	denied          = class{"policy", audit.PolicyDenied, codeRefused, api.KindPolicy}
+	unqualified     = class{"not_qualified", audit.UpstreamError, codeRefused, api.KindFailed}
+	needsSession    = class{"session_required", audit.PolicyDenied, jsonrpc.CodeInvalidRequest, api.KindUsage}
+	startFailed     = class{"start_failed", audit.UpstreamError, codeUnavailable, api.KindFailed}
+	unsetVariable   = class{"missing_variable", audit.UpstreamError, codeUnavailable, api.KindFailed}
+	serverError     = class{"server_error", audit.UpstreamError, jsonrpc.CodeInternal, api.KindFailed}
+	badReply        = class{"bad_reply", audit.UpstreamError, codeLost, api.KindFailed}
+	lost            = class{"server_lost", audit.UpstreamError, codeLost, api.KindFailed}
+	unanswered      = class{"input_required", audit.UpstreamError, codeUnavailable, api.KindFailed}
+	overLimit       = class{"limit", audit.UpstreamError, codeLimit, api.KindFailed}
+	timedOut        = class{"timeout", audit.Timeout, codeTimeout, api.KindFailed}
+	cancelled       = class{"cancelled", audit.Cancelled, codeCancelled, api.KindFailed}
+	shutDown        = class{"shutdown", audit.Shutdown, codeShutdown, api.KindFailed}
+	internal        = class{"internal", audit.UpstreamError, jsonrpc.CodeInternal, api.KindFailed}
+)
+
+var (
+	errShutdown  = &failure{class: shutDown, message: "the broker is shutting down; if the call had been sent, its outcome is unknown"}
+	errCancelled = &failure{class: cancelled, message: "the call was cancelled"}
+	errEnded     = &failure{class: cancelled, message: "the session has ended"}
+	errNoAnswer  = &failure{class: timedOut, message: "timed out waiting for the client to answer the server's question"}
+	errNoSession = &failure{class: needsSession, message: "this URL serves servers that are private to a session, and a stateless request has none: " +
+		"open with initialize, or add session=NAME to the URL or a Sluice-Session header. Each running agent needs its own NAME"}
+)
+
+// failure is why a request has no result.
+type failure struct {
+	class
+	message string
+	// raw is the whole JSON-RPC error, if that is already made.
+	raw []byte
+}
+
+func (f *failure) Error() string { return f.message }
+
+func (c class) errorf(format string, args ...any) *failure {
+	return &failure{class: c, message: fmt.Sprintf(format, args...)}
+}
+
+// from gives a JSON-RPC error a class.
+func (c class) from(e *jsonrpc.Error) *failure {
+	return &failure{class: c, message: e.Message, raw: e.Reply(nil).Error}
+}
+
+func (f *failure) reply(id []byte) *jsonrpc.Message {
+	if f.raw != nil {
+		return &jsonrpc.Message{ID: id, Error: f.raw}
+	}
+	return (&jsonrpc.Error{Code: f.code, Message: f.message}).Reply(id)
+}
+
+func noMethod(method string) *failure {
+	return invalid.from(jsonrpc.Errorf(jsonrpc.CodeMethodNotFound, "the method %.100q is not offered here", method))
+}
+
+// classify sorts an error from a lower package. What it does not know is of the class other.
+func classify(err error, upstream string, other class) *failure {
+	if f, ok := errors.AsType[*failure](err); ok {
+		return f
+	}
+	c := other
+	switch {
+	case errors.Is(err, context.Canceled):
+		return errCancelled
+	case errors.As(err, new(*jsonrpc.Error)):
+		e, _ := errors.AsType[*jsonrpc.Error](err)
+		return serverError.from(e)
+	case errors.As(err, new(*policy.Refusal)):
+		c = denied
+	case errors.As(err, new(*config.MissingVariableError)):
+		c = unsetVariable
+	case errors.Is(err, config.ErrWorkspace):
+		c = invalid
+	case errors.Is(err, worker.ErrTimeout):
+		c = timedOut
+	case errors.Is(err, worker.ErrLost), errors.Is(err, worker.ErrNotSent):
+		c = lost
+	case errors.Is(err, worker.ErrUnreadable):
+		c = badReply
+	case errors.Is(err, worker.ErrBusy), errors.Is(err, pool.ErrFull), errors.Is(err, jsonrpc.ErrBacklog):
+		c = overLimit
+	}
+	if upstream == "" {
+		return c.errorf("%v", err)
+	}
+	return c.errorf("upstream %s: %v", upstream, err)
+}
+
+// relayed is a server's error reply, for a client of that era.
+func relayed(reply *jsonrpc.Message, to mcp.Era) *failure {
+	e := reply.Failure()
+	return &failure{class: serverError, message: fmt.Sprintf("%s (error %d from the server)", e.Message, e.Code), raw: mcp.Failure(reply.Error, to)}
+}
+
+// protect turns a panic into the failure of one request.
+func (b *Broker) protect(work func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			if _, safe := cause.(runtime.Error); !safe { // any other value might hold a payload
+				cause = fmt.Sprintf("%T", cause)
+			}
+			fmt.Fprintf(b.stderr, "sluice: panic while serving a request: %v\n%s", cause, debug.Stack())
+			err = internal.errorf("Sluice failed while serving this request; if it had been sent, its outcome is unknown. The daemon's log has the details")
+		}
+	}()
+	return work()
+}

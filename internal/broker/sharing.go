@@ -1,0 +1,153 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"sluice/internal/api"
+	"sluice/internal/config"
+	"sluice/internal/jsonrpc"
+	"sluice/internal/mcp"
+	"sluice/internal/pool"
+	"sluice/internal/qualify"
+	"sluice/internal/worker"
+)
+
+// undecidedFor is how long a server that would not start is spared another qualification.
+const undecidedFor = 30 * time.Second
+
+var errUnjudged = errors.New("its tools have changed since it qualified for sharing; try again")
+
+// place says whether the session is served by a shared worker, qualifying the server if need be.
+func (b *binding) place(ctx context.Context) (t *target, shared bool, err error) {
+	if t, err = b.resolve(); err != nil {
+		return nil, false, err
+	}
+	br := b.session.broker
+	shared, err = b.session.sharing(t)
+	if errors.Is(err, errUnjudged) {
+		name := br.verdictName(t)
+		err = br.once(ctx, name, func(ctx context.Context) error {
+			if br.verdicts.Get(name) == nil { // or another has just finished
+				if _, err := br.qualify(ctx, t, t.entry.Qualifier); err != nil {
+					br.mark(br.undecided, name)
+				}
+			}
+			return context.Cause(ctx)
+		})
+		if err == nil {
+			shared, err = b.session.sharing(t)
+		}
+	}
+	if b.session.Anonymous && !shared && err == nil {
+		err = errNoSession
+	}
+	return t, shared, err
+}
+
+// sharing is place from what is already known. Without a verdict it returns errUnjudged.
+func (s *Session) sharing(t *target) (bool, error) {
+	b, key := s.broker, t.entry.Key
+	switch {
+	case t.entry.Qualifier == nil, b.Pool.Degraded(key), b.Pool.Peek(s.key(t, false)) != nil:
+		return false, nil
+	case b.Pool.Peek(s.key(t, true)) != nil:
+		return true, nil
+	}
+	v := b.verdicts.Get(b.verdictName(t))
+	if v == nil {
+		if !b.recently(b.undecided, b.verdictName(t), undecidedFor) {
+			return false, errUnjudged
+		}
+		v = &qualify.Verdict{Failed: "the server starts"}
+	}
+	b.Pool.Judged(key, v.Qualified)
+	if !v.Qualified && t.world.Strict {
+		return false, unqualified.errorf("upstream %s is not qualified for sharing (it failed the check %q), and --require-qualified-sharing is set; `sluice qualify %[1]s` tests it again", key, v.Failed)
+	}
+	return v.Qualified, nil
+}
+
+// allShared declines a request that has no session unless every upstream can do without one.
+func (s *Session) allShared(ctx context.Context) error {
+	bindings, w := s.selected(), s.broker.world.Load()
+	for _, b := range bindings {
+		if u := w.entries[b.key]; u == nil || u.Qualifier == nil {
+			return errNoSession
+		}
+	}
+	for _, b := range bindings {
+		if _, _, err := b.place(ctx); err != nil {
+			if ctx.Err() != nil {
+				return err
+			}
+			return errNoSession // a client that falls back is then told the cause
+		}
+	}
+	return nil
+}
+
+func (b *Broker) verdictName(t *target) string {
+	return b.verdicts.Name(t.entry.process, t.launch.Identity)
+}
+
+// qualify runs the checks, and remembers the verdict if it is the upstream's own qualifier's.
+func (b *Broker) qualify(ctx context.Context, t *target, q *config.Qualifier) (api.Verdict, error) {
+	verdict, err := qualify.Run(ctx, qualify.Subject{
+		Upstream: t.entry.Key, Qualifier: q, Timeout: t.entry.CallTimeout,
+		Start: func(ctx context.Context) (*worker.Worker, error) { return b.start(ctx, sharedPlan(t)) },
+	})
+	if err == nil && q == t.entry.Qualifier {
+		b.verdicts.Put(b.verdictName(t), verdict)
+	}
+	return verdict, err
+}
+
+// admit lets a fresh worker be shared if it has the tools that were tested.
+func (b *Broker) admit(w *worker.Worker, t *target) (*worker.Worker, error) {
+	v, tools := b.verdicts.Get(b.verdictName(t)), w.Fresh()[mcp.Tools]
+	if v == nil || !v.Qualified || tools == nil || qualify.Surface(tools) != v.Surface {
+		b.verdicts.Forget(b.verdictName(t))
+		w.Stop()
+		return nil, errUnjudged
+	}
+	w.Attach(&steward{broker: b, target: t, surface: v.Surface})
+	return w, nil
+}
+
+// steward follows the lists of a shared worker for all its sessions.
+type steward struct {
+	broker  *Broker
+	target  *target
+	surface string
+	due     [mcp.Kinds]atomic.Bool
+}
+
+func (s *steward) Notified(w *worker.Worker, m *jsonrpc.Message) bool {
+	if kind, ok := mcp.ChangedBy(m.Method); ok && !s.due[kind].Swap(true) {
+		go s.follow(w, kind)
+	}
+	return false
+}
+
+func (s *steward) follow(w *worker.Worker, kind mcp.Kind) {
+	b, t := s.broker, s.target
+	s.due[kind].Store(false)
+	list, err := w.List(w.Life(), kind)
+	if kind == mcp.Resources {
+		_, _ = w.List(w.Life(), mcp.Templates) // the last that was read stands
+	}
+	if err == nil && kind == mcp.Tools && qualify.Surface(list) != s.surface {
+		b.verdicts.Forget(b.verdictName(t))
+		if t.entry.Qualifier.Surface != "" {
+			b.Pool.Retire(pool.Key{Upstream: t.entry.Key, Process: t.entry.process, Identity: t.launch.Identity})
+		}
+	}
+	b.nudge()
+}
+
+func (*steward) Asked(*worker.Ask) bool { return false }
+func (*steward) Holds() bool            { return false }
+func (s *steward) Ended(*worker.Worker) { s.broker.nudge() }

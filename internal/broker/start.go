@@ -1,0 +1,140 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sluice/internal/catalog"
+	"sluice/internal/config"
+	"sluice/internal/mcp"
+	"sluice/internal/pool"
+	"sluice/internal/proc"
+	"sluice/internal/worker"
+	"sluice/internal/wsl"
+)
+
+// plan is everything about one worker's start that does not depend on when it happens.
+type plan struct {
+	*target
+	shared bool
+	client mcp.Client
+}
+
+func (s *Session) plan(t *target, shared bool, c mcp.Client) plan {
+	if shared {
+		return sharedPlan(t)
+	}
+	return plan{t, false, s.present(t, false, c)}
+}
+
+// sharedPlan presents no client, since the worker is nobody's.
+func sharedPlan(t *target) plan { return plan{t, true, mcp.Client{Revision: mcp.Stateless}} }
+
+func (s *Session) want(t *target, shared bool, c mcp.Client) pool.Want {
+	b, p := s.broker, s.plan(t, shared, c)
+	return pool.Want{
+		Key: s.key(t, shared), Session: s.label, Agent: s.Agent, Directory: t.launch.Dir,
+		Start: func(ctx context.Context) (*worker.Worker, error) {
+			w, err := b.start(ctx, p)
+			if err == nil && shared {
+				return b.admit(w, t)
+			}
+			return w, err
+		},
+		Trial: func(ctx context.Context, u *config.Upstream) error {
+			next, err := s.aim(b.world.Load(), &entry{u, u.ProcessDigest()})
+			if err != nil || !u.VisibleTo(s.Caller) {
+				return nil //nolint:nilerr // the new entry is not for this caller, so nothing can be tried
+			}
+			w, err := b.start(ctx, s.plan(next, shared && u.Qualifier != nil, c))
+			if err == nil {
+				w.Stop()
+			}
+			return err
+		},
+	}
+}
+
+// catalogKey also returns the path of the server's program.
+func (p plan) catalogKey() (*catalog.Key, string, error) {
+	path, err := p.launch.Executable()
+	if err != nil {
+		return nil, "", err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, "", err
+	}
+	return &catalog.Key{
+		Upstream: p.entry.Key, Process: p.entry.process, Identity: p.launch.Identity, Portable: p.launch.Portable,
+		// Not the path, which in a worktree differs for the same program.
+		Executable: fmt.Sprint(info.Size(), info.ModTime().UnixNano()),
+		Era:        p.client.Era(), Capabilities: p.client.Capabilities.With(), Secrets: p.secrets(),
+	}, path, nil
+}
+
+// secrets are the named variables, the caller's arguments, and those of the
+// variables under "*" whose names say that they are credentials.
+func (t *target) secrets() []config.Var {
+	secrets := slices.Clone(t.launch.Named)
+	for i, argument := range t.launch.Args[1+len(t.entry.Args):] {
+		if name, value, ok := strings.Cut(argument, "="); ok && strings.HasPrefix(name, "-") {
+			argument = value
+		}
+		if !strings.HasPrefix(argument, "-") {
+			secrets = append(secrets, config.Var{Name: "#" + strconv.Itoa(i), Value: argument})
+		}
+	}
+	if slices.Contains(t.entry.PassEnv, "*") {
+		for _, variable := range t.launch.Env {
+			name, value, _ := strings.Cut(variable, "=")
+			telling := func(word string) bool { return strings.Contains(strings.ToUpper(name), word) }
+			if slices.ContainsFunc([]string{"TOKEN", "KEY", "SECRET", "PASS", "CREDENTIAL", "AUTH"}, telling) {
+				secrets = append(secrets, config.Var{Name: name, Value: value})
+			}
+		}
+	}
+	return secrets
+}
+
+// start starts a server outside the pool, and corrects the catalog with what it reports.
+func (b *Broker) start(ctx context.Context, p plan) (*worker.Worker, error) {
+	key, path, err := p.catalogKey()
+	if err != nil {
+		return nil, err
+	}
+	u := p.entry
+	spec := &worker.Spec{
+		Upstream: u.Key, Process: proc.Spec{Path: path, Args: p.launch.Args, Dir: p.launch.Dir, Env: p.launch.Env},
+		Secrets: key.Secrets, Client: p.client, Era: mcp.Era(u.Protocol), Detect: u.Protocol == config.ProtocolAuto,
+		Shared: p.shared, Parallel: u.Parallel, Roots: p.roots, Timeout: u.StartupTimeout, Log: b.Pool.Log(u.Key),
+	}
+	if spec.Detect {
+		if spec.Era = b.catalog.Era(key); spec.Era == "" {
+			spec.Era = p.client.Era()
+		}
+	}
+	if u.WSLWindows {
+		socket, err := wsl.Interop()
+		if err != nil {
+			return nil, err
+		}
+		others := slices.DeleteFunc(slices.Clone(spec.Process.Env), func(v string) bool { return strings.HasPrefix(v, "WSL_INTEROP=") })
+		spec.Process.Env = slices.Concat(others, []string{"WSL_INTEROP=" + socket})
+	}
+	w, err := worker.Start(ctx, b.supervisor, spec)
+	if err != nil {
+		return nil, err
+	}
+	if w.Hello.Era != spec.Era {
+		b.catalog.SetEra(key, w.Hello.Era)
+	}
+	if b.catalog.Put(key, w.Hello, w.Fresh()) {
+		b.nudge()
+	}
+	return w, nil
+}
