@@ -4,8 +4,11 @@ package jsonrpc
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strconv"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // The limits on one message.
@@ -28,7 +31,7 @@ const (
 )
 
 // Message is a request, a notification or a reply. Its byte slices are JSON
-// text on one line, and are never changed once it is made.
+// text, and are never changed once it is made.
 type Message struct {
 	ID                    []byte
 	Method                string
@@ -46,8 +49,8 @@ func (m *Message) IsNotification() bool { return m.Method != "" && m.ID == nil }
 // Size is roughly the memory that the message holds.
 func (m *Message) Size() int { return 512 + len(m.Params) + len(m.Result) + len(m.Error) }
 
-// Parts returns the message's text in two pieces, to be followed by "}". The
-// second is the payload, which is not copied.
+// Parts returns the message's text, on one line, in two pieces to be followed
+// by "}". The second is the payload, which is copied only if it has line breaks.
 func (m *Message) Parts() (head, payload []byte) {
 	head = append(make([]byte, 0, 64+len(m.ID)+len(m.Method)), `{"jsonrpc":"2.0"`...)
 	if m.ID != nil {
@@ -59,11 +62,21 @@ func (m *Message) Parts() (head, payload []byte) {
 		if m.Params == nil {
 			return head, nil
 		}
-		return append(head, `,"params":`...), m.Params
+		return append(head, `,"params":`...), oneLine(m.Params)
 	case m.Error != nil:
-		return append(head, `,"error":`...), m.Error
+		return append(head, `,"error":`...), oneLine(m.Error)
 	}
-	return append(head, `,"result":`...), m.Result
+	return append(head, `,"result":`...), oneLine(m.Result)
+}
+
+// oneLine guards the framing: a line of its own inside a payload would be read
+// as a message, and one that no policy has seen.
+func oneLine(payload []byte) []byte {
+	if bytes.IndexByte(payload, '\n') >= 0 || bytes.IndexByte(payload, '\r') >= 0 {
+		payload = bytes.Clone(payload)
+		flatten(payload)
+	}
+	return payload
 }
 
 // Bytes returns the message's text.
@@ -82,7 +95,9 @@ func (m *Message) Failure() *Error {
 	if err != nil {
 		code = CodeInternal
 	}
-	return &Error{Code: code, Message: o.Text("message"), Data: o.Get("data")}
+	// Some servers send a bare string.
+	message := cmp.Or(o.Text("message"), Text(m.Error), "the error has no message")
+	return &Error{Code: code, Message: message, Data: o.Get("data")}
 }
 
 // Error is a JSON-RPC error.
@@ -112,7 +127,11 @@ func Key(id []byte) string {
 	if bytes.IndexByte(id, '\\') < 0 {
 		return string(id)
 	}
-	return `"` + Text(id) + `"`
+	text, err := jsontext.AppendUnquote(nil, id)
+	if err != nil {
+		return `\` + string(id) // lone surrogates would all become U+FFFD
+	}
+	return `"` + string(text) + `"`
 }
 
 // ValidID reports whether value may be an id or a progress token.

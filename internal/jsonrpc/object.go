@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -22,7 +23,8 @@ type Member struct {
 	start, end int // in Raw, from the name's quote to the end of the value
 }
 
-// Split indexes the members of an object. Any other text gives the zero Object.
+// Split indexes the members of the object that value begins with. Any other
+// text gives the zero Object, as does an object with too many members.
 func Split(value []byte) Object {
 	if !IsObject(value) {
 		return Object{}
@@ -101,7 +103,7 @@ type Edit struct {
 	Value []byte
 }
 
-// Set gives a member a value. A nil value removes the member.
+// Set gives a member a value. An empty value removes the member.
 func Set(name string, value []byte) Edit { return Edit{name, value} }
 
 // Drop removes a member.
@@ -112,77 +114,90 @@ func Build(members ...Edit) []byte { return Object{}.With(members...) }
 
 // With returns the object's text with the edits made and every other byte
 // kept. If they change nothing, that is Raw itself. New members go last, and
-// of two edits to one name the first counts. The zero Object counts as {}.
+// of two edits to one name the first counts. An edited name is left only once,
+// since parsers differ on which duplicate they read. The zero Object counts as {}.
 func (o Object) With(edits ...Edit) []byte {
+	find := func(name string) int { return slices.IndexFunc(edits, func(e Edit) bool { return e.Name == name }) }
+	values, placed := make([][]byte, len(o.Members)), make([]bool, len(edits))
+	for i, m := range slices.Backward(o.Members) {
+		switch j := find(string(m.Name)); {
+		case j < 0:
+			values[i] = m.Value
+		case !placed[j]:
+			values[i], placed[j] = edits[j].Value, true
+		}
+	}
+	added := make([]Edit, 0, 8)
+	for j, e := range edits {
+		if !placed[j] && len(e.Value) > 0 && find(e.Name) == j {
+			added = append(added, e)
+		}
+	}
+	return o.rewrite(values, added)
+}
+
+// Map is With for each value passed through f. Nil removes the member.
+func (o Object) Map(f func(name string, value []byte) []byte) []byte {
+	values := make([][]byte, len(o.Members))
+	for i, m := range o.Members {
+		values[i] = f(string(m.Name), m.Value)
+	}
+	return o.rewrite(values, nil)
+}
+
+// rewrite gives each member its value from values, and appends the added ones.
+func (o Object) rewrite(values [][]byte, added []Edit) []byte {
 	if !IsObject(o.Raw) {
 		o = Object{Raw: []byte("{}")}
 	}
-	size, changed := len(o.Raw), false
-	for _, e := range edits {
-		size += len(e.Name) + len(e.Value) + 4
-		changed = changed || !bytes.Equal(o.Get(e.Name), e.Value)
+	size, changed := len(o.Raw), len(added) > 0
+	for i, m := range o.Members {
+		size, changed = size+len(values[i])-len(m.Value), changed || !bytes.Equal(values[i], m.Value)
 	}
 	if !changed {
 		return o.Raw
 	}
-	find := func(name string) int { return slices.IndexFunc(edits, func(e Edit) bool { return e.Name == name }) }
+	for _, e := range added {
+		size += len(e.Name) + len(e.Value) + len(`,"":`)
+	}
 
 	done := 1 // the bytes of Raw that are dealt with
 	if len(o.Members) > 0 {
 		done = o.Members[0].start
 	}
 	out, empty := append(make([]byte, 0, size), o.Raw[:done]...), true
-	for _, m := range o.Members {
-		value := m.Value
-		if i := find(string(m.Name)); i >= 0 {
-			value = edits[i].Value
-		}
-		if value != nil {
+	for i, m := range o.Members {
+		if len(values[i]) > 0 {
 			if empty {
 				done = m.start // no comma before the first
 			}
-			out, empty = append(append(out, o.Raw[done:m.end-len(m.Value)]...), value...), false
+			out, empty = append(append(out, o.Raw[done:m.end-len(m.Value)]...), values[i]...), false
 		}
 		done = m.end
 	}
-	for i, e := range edits {
-		if e.Value != nil && find(e.Name) == i && o.Get(e.Name) == nil {
-			if !empty {
-				out = append(out, ',')
-			}
-			out, empty = append(append(appendQuote(out, e.Name), ':'), e.Value...), false
+	for _, e := range added {
+		if !empty {
+			out = append(out, ',')
 		}
+		out, empty = append(append(appendQuote(out, e.Name), ':'), e.Value...), false
 	}
 	return append(out, o.Raw[done:]...)
 }
 
-// Map returns the object with each value passed through f. Nil removes the member.
-func (o Object) Map(f func(name string, value []byte) []byte) []byte {
-	mapped := make([][]byte, 0, len(o.Members))
-	for _, m := range o.Members {
-		if value := f(string(m.Name), m.Value); value != nil {
-			mapped = append(mapped, slices.Concat(o.Raw[m.start:m.end-len(m.Value)], value))
-		}
-	}
-	return enclose('{', mapped, '}')
-}
-
 // Array returns the array of the given values.
-func Array(values [][]byte) []byte { return enclose('[', values, ']') }
-
-func enclose(open byte, values [][]byte, end byte) []byte {
+func Array(values [][]byte) []byte {
 	size := 2
 	for _, value := range values {
 		size += len(value) + 1
 	}
-	out := append(make([]byte, 0, size), open)
+	out := append(make([]byte, 0, size), '[')
 	for i, value := range values {
 		if i > 0 {
 			out = append(out, ',')
 		}
 		out = append(out, value...)
 	}
-	return append(out, end)
+	return append(out, ']')
 }
 
 // Text returns the content of a JSON string, or "" for any other value.
@@ -224,7 +239,7 @@ func appendQuote(b []byte, text string) []byte {
 }
 
 func unquote(quoted []byte) []byte {
-	if bytes.IndexByte(quoted, '\\') < 0 {
+	if bytes.IndexByte(quoted, '\\') < 0 && utf8.Valid(quoted) {
 		return quoted[1 : len(quoted)-1]
 	}
 	text, _ := jsontext.AppendUnquote(nil, quoted) // bad UTF-8 becomes U+FFFD

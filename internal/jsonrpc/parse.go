@@ -1,12 +1,19 @@
 package jsonrpc
 
-import "bytes"
+import (
+	"bytes"
+	"errors"
+	"io"
+)
 
 // IsBatch reports whether data begins as an array.
 func IsBatch(data []byte) bool { return bytes.HasPrefix(trimSpace(data), []byte("[")) }
 
 // ParseBatch returns the elements of a batch, unparsed.
 func ParseBatch(data []byte) ([][]byte, *Error) {
+	if !IsBatch(data) {
+		return nil, Errorf(CodeInvalidRequest, "a batch must be an array")
+	}
 	s := newScanner(data)
 	defer s.release()
 	elements, err := s.array(MaxBatch)
@@ -20,19 +27,27 @@ func ParseBatch(data []byte) ([][]byte, *Error) {
 }
 
 // Parse reads a client's message, strictly. It keeps data, and turns its line
-// breaks into spaces. With an error, the message holds the id if one was read.
+// breaks into spaces. With an error, the message holds the id if a request's
+// was read. A reply's id is withheld, as it may be that of a request of the
+// client's too, which the error would then fail.
 func Parse(data []byte) (*Message, *Error) {
 	m, envelope, err := parse(data)
 	if err != nil {
+		if id, hasMethod := Salvage(data, data); hasMethod {
+			m.ID = id
+		}
 		return m, err
 	}
+	id, replies := envelope.Get("id"), m.Result != nil || m.Error != nil
 	invalid := func(format string, args ...any) (*Message, *Error) {
+		if replies && m.Method == "" {
+			m.ID = nil
+		}
 		return m, Errorf(CodeInvalidRequest, format, args...)
 	}
 	if name := envelope.Ambiguous("jsonrpc", "id", "method", "params", "result", "error"); name != "" {
 		return invalid("the member %q is repeated, or spelt in another case", name)
 	}
-	id, replies := envelope.Get("id"), m.Result != nil || m.Error != nil
 	switch {
 	case envelope.Text("jsonrpc") != "2.0":
 		return invalid(`the message lacks "jsonrpc":"2.0"`)
@@ -40,31 +55,32 @@ func Parse(data []byte) (*Message, *Error) {
 		return invalid("the message has no method, result or error")
 	case m.Method != "" && replies, m.Result != nil && m.Error != nil:
 		return invalid("the message must have only one of method, result and error")
-	case id != nil && m.ID == nil && (m.Error == nil || !Absent(id)):
+	case m.ID == nil && (m.Result != nil || id != nil && (m.Error == nil || !Absent(id))):
 		return invalid("an id must be a number or a string, of at most %d bytes", maxID)
 	case len(m.Method) > maxID:
 		return invalid("a method's name must be at most %d bytes", maxID)
 	case m.Params != nil && !IsObject(m.Params):
 		return invalid("params must be an object")
 	}
-	return m, nil
+	return m.settled(), nil
 }
 
 // ParseLenient reads a line from a server. It returns nil, and no error, for
 // JSON that is not a message, as a structured log is.
 func ParseLenient(data []byte) (*Message, *Error) {
 	m, envelope, err := parse(data)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case m.Error != nil && m.Method == "" && envelope.Has("jsonrpc"):
-		m.Result, m.Body = nil, Object{}
-	case m.Result != nil && m.ID != nil && m.Error == nil:
-		m.Method = ""
-	case m.Method == "" || !envelope.Has("jsonrpc"):
+	}
+	replies := m.Error != nil || envelope.Has("result") || m.Result != nil && m.Method == ""
+	switch marked := envelope.Has("jsonrpc"); {
+	// A log can have an id and a result too, but hardly nothing else.
+	case m.ID != nil && replies && (marked || len(envelope.Members) == 2):
+		m.Method = "" // some servers echo it
+	case !marked, m.Method == "" && m.Error == nil:
 		return nil, nil
 	}
-	return m, nil
+	return m.settled(), nil
 }
 
 func parse(data []byte) (*Message, Object, *Error) {
@@ -80,8 +96,7 @@ func parse(data []byte) (*Message, Object, *Error) {
 	}
 	envelope, err := s.object(&m.Body)
 	if failure := s.finish(err); failure != nil {
-		id, _ := Salvage(data, data)
-		return &Message{ID: id}, Object{}, failure
+		return new(Message), Object{}, failure
 	}
 	flatten(data)
 	if id := envelope.Get("id"); ValidID(id) {
@@ -94,10 +109,24 @@ func parse(data []byte) (*Message, Object, *Error) {
 	if envelope.Has("error") {
 		m.Error = envelope.Get("error")
 	}
-	if !bytes.Equal(m.Body.Raw, m.Params) && !bytes.Equal(m.Body.Raw, m.Result) {
-		m.Body = Object{} // a duplicate member overrode it
-	}
 	return m, envelope, nil
+}
+
+// settled leaves a parsed message the one payload that its kind has.
+func (m *Message) settled() *Message {
+	var body []byte
+	switch {
+	case m.Method != "":
+		body, m.Result, m.Error = m.Params, nil, nil
+	case m.Error != nil:
+		m.Params, m.Result = nil, nil
+	default:
+		body, m.Params = m.Result, nil
+	}
+	if !bytes.Equal(m.Body.Raw, body) { // the scanner split another member
+		m.Body = Split(body)
+	}
+	return m
 }
 
 // flatten puts valid JSON on one line, as stdio and event streams need. Line
@@ -116,29 +145,42 @@ func flatten(data []byte) {
 
 // Salvage finds the id of a message that cannot be read whole, from its first
 // and last bytes: the TypeScript SDK writes the id last. It also reports
-// whether it saw a method.
+// whether it saw a method. A wrong id would fail some other call, so in doubt,
+// or with no "jsonrpc" to tell the text from a log, there is none.
 func Salvage(head, tail []byte) (id []byte, hasMethod bool) {
-	const window = 2 * maxID
-	head, tail = head[:min(len(head), window)], tail[max(0, len(tail)-window):]
-	if !IsObject(trimSpace(head)) {
+	whole := bytes.Equal(head, tail)
+	if head = trimSpace(head); !IsObject(head) {
 		return nil, false
 	}
 	s := newScanner(head)
 	defer s.release()
-	first, _ := s.object(nil) // it is known to be cut short or broken
-	id, hasMethod = first.Get("id"), first.Has("method")
-	if id != nil && first.Raw == nil && len(head) == window && s.offset() == len(head) {
-		id = nil // a number may go on past the cut
+	first, err := s.object(nil)
+	if n := len(first.Members); n > 0 && first.Members[n-1].end == len(head) && !IsString(first.Members[n-1].Value) {
+		first.Members = first.Members[:n-1] // a number may go on past the cut
 	}
-	if i := bytes.LastIndex(tail, []byte(`"id"`)); id == nil && i > 0 && tail[i-1] != '\\' {
-		rest := bytes.TrimSpace(append([]byte("{"), tail[i:]...))
-		// Text that closes more than this one object was nested.
-		if last := Split(rest); len(last.Raw) == len(rest) {
-			id, hasMethod = last.Get("id"), hasMethod || last.Has("method")
+	var last Object
+	// The end of a message that was cut short can be that of a nested object.
+	if !whole || !errors.Is(err, io.ErrUnexpectedEOF) {
+		last = lastMembers(tail)
+	}
+	seen := Object{Members: append(last.Members, first.Members...)}
+	if id = seen.Get("id"); !ValidID(id) || !seen.Has("jsonrpc") {
+		id = nil
+	}
+	return bytes.Clone(id), seen.Has("method")
+}
+
+// lastMembers returns the envelope's members that end tail, as far as they can be found.
+func lastMembers(tail []byte) (last Object) {
+	tail = bytes.TrimSpace(tail[max(0, len(tail)-endKept):])
+	for _, name := range []string{`"jsonrpc"`, `"id"`, `"method"`} {
+		if i := bytes.LastIndex(tail, []byte(name)); i > 0 && tail[i-1] != '\\' {
+			rest := append([]byte("{"), tail[i:]...)
+			// Text that closes more than this one object was nested.
+			if o := Split(rest); len(o.Raw) == len(rest) && len(rest) > len(last.Raw) {
+				last = o
+			}
 		}
 	}
-	if !ValidID(id) {
-		return nil, hasMethod
-	}
-	return bytes.Clone(id), hasMethod
+	return last
 }

@@ -11,6 +11,8 @@ const (
 	// maxHint bounds what is allocated on the guess that a long line is like the last.
 	maxHint = 16 << 20
 	endKept = 2 * maxID
+
+	byteOrderMark = "\xef\xbb\xbf"
 )
 
 // TooLongError reports a line past the limit. The Reader has skipped it.
@@ -48,7 +50,7 @@ func (r *Reader) Line() ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\xef\xbb\xbf"))); len(line) > 0 {
+		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte(byteOrderMark))); len(line) > 0 {
 			return line, nil
 		}
 	}
@@ -98,7 +100,8 @@ func (r *Reader) fill() {
 
 // skip discards the line that buf begins.
 func (r *Reader) skip() error {
-	e := &TooLongError{Head: bytes.Clone(r.buf[:min(len(r.buf), endKept)])}
+	head, _, _ := bytes.Cut(r.buf[:min(len(r.buf), endKept)], []byte("\n"))
+	e := &TooLongError{Head: bytes.Clone(bytes.TrimPrefix(head, []byte(byteOrderMark)))}
 	for {
 		part, rest, ended := bytes.Cut(r.buf, []byte("\n"))
 		e.Tail = append(e.Tail, part[max(0, len(part)-endKept):]...)
