@@ -143,10 +143,10 @@ func (c Capabilities) Lacks(method string, params jsonrpc.Object) []byte {
 	switch elicitation := c.Object.Object("elicitation"); {
 	case method == ListRoots && !c.Has("roots"):
 		need = `{"roots":{}}`
+	case method == Sample && (params.Has("tools") || params.Has("toolChoice")) && !c.Object.Object("sampling").Has("tools"):
+		need = `{"sampling":{"tools":{}}}`
 	case method == Sample && !c.Has("sampling"):
 		need = `{"sampling":{}}`
-	case method == Sample && params.Has("tools") && !c.Object.Object("sampling").Has("tools"):
-		need = `{"sampling":{"tools":{}}}`
 	case method == Elicit && params.Text("mode") == "url":
 		if !elicitation.Has("url") {
 			need = `{"elicitation":{"url":{}}}`

@@ -2,6 +2,8 @@ package mcp
 
 import (
 	"bytes"
+	"slices"
+	"strconv"
 	"time"
 
 	"sluice/internal/jsonrpc"
@@ -15,12 +17,13 @@ func Params(params, meta jsonrpc.Object, c Client, token []byte, more ...jsonrpc
 	if c.Era() == Modern {
 		revision, capabilities, info, level = jsonrpc.Quote(string(c.Revision)), c.Capabilities.With(), c.Info, c.Level.JSON()
 	}
-	more = append(more, editMeta(meta, jsonrpc.Set("progressToken", token), jsonrpc.Set(metaRevision, revision),
+	more = append(slices.Clip(more), editMeta(meta, jsonrpc.Set("progressToken", token), jsonrpc.Set(metaRevision, revision),
 		jsonrpc.Set(metaCapabilities, capabilities), jsonrpc.Set(metaClientInfo, info), jsonrpc.Set(metaLevel, level)))
 	return params.With(more...)
 }
 
-// editMeta returns the edit that changes _meta, or removes one that it empties.
+// editMeta returns the edit that changes _meta. It removes one that it empties,
+// or that is not an object.
 func editMeta(meta jsonrpc.Object, edits ...jsonrpc.Edit) jsonrpc.Edit {
 	text := meta.With(edits...)
 	if !bytes.Equal(text, meta.Raw) && bytes.IndexByte(text, '"') < 0 {
@@ -34,8 +37,11 @@ func Result(method string, result jsonrpc.Object, server *Hello, to Revision) []
 	var edits []jsonrpc.Edit
 	switch {
 	case to.Era() == Modern:
-		edits = modernFields(result, server.Info)
-		if method == Read && !NeedsInput(result) {
+		if server.Era == Legacy {
+			edits = append(edits, complete()) // a resultType of its own would mean something else
+		}
+		edits = append(edits, modernFields(result, server.Info)...)
+		if method == Read && (server.Era == Legacy || !NeedsInput(result)) {
 			edits = append(edits, keep(result, ttl(0)), keep(result, privateScope()))
 		}
 	case server.Era == Modern:
@@ -53,7 +59,7 @@ func Result(method string, result jsonrpc.Object, server *Hello, to Revision) []
 // OwnResult returns a result that Sluice has built, for a client of that era.
 func OwnResult(era Era, serverInfo []byte, members ...jsonrpc.Edit) []byte {
 	if era == Modern {
-		members = append(members, modernFields(jsonrpc.Object{}, serverInfo)...)
+		members = slices.Concat(members, modernFields(jsonrpc.Object{}, serverInfo))
 	}
 	return jsonrpc.Build(members...)
 }
@@ -70,7 +76,7 @@ func ListResult(kind Kind, items [][]byte, era Era, serverInfo []byte, fresh tim
 func modernFields(result jsonrpc.Object, serverInfo []byte) []jsonrpc.Edit {
 	meta := result.Object("_meta")
 	return []jsonrpc.Edit{
-		keep(result, jsonrpc.Set("resultType", []byte(`"complete"`))),
+		keep(result, complete()),
 		editMeta(meta, keep(meta, jsonrpc.Set(metaServerInfo, serverInfo))),
 	}
 }
@@ -90,6 +96,17 @@ func keep(o jsonrpc.Object, e jsonrpc.Edit) jsonrpc.Edit {
 	return e
 }
 
+// prefixed puts text before a string member, which keeps its escapes.
+func prefixed(o jsonrpc.Object, name, prefix string) jsonrpc.Edit {
+	text := jsonrpc.Quote(prefix)
+	if value := o.Get(name); jsonrpc.IsString(value) {
+		text = append(text[:len(text)-1], value[1:]...)
+	}
+	return jsonrpc.Set(name, text)
+}
+
+func complete() jsonrpc.Edit { return jsonrpc.Set("resultType", []byte(`"complete"`)) }
+
 func ttl(d time.Duration) jsonrpc.Edit {
 	return jsonrpc.Set("ttlMs", jsonrpc.Int(max(0, d.Milliseconds())))
 }
@@ -103,24 +120,35 @@ func olderContent(method string, result jsonrpc.Object, to Revision) []jsonrpc.E
 	case CallTool:
 	case GetPrompt:
 		field, adapt = "messages", func(message []byte) []byte {
-			m := jsonrpc.Split(message)
-			if m.Raw == nil {
-				return message
-			}
-			return m.With(jsonrpc.Set("content", olderBlock(m.Get("content"), to)))
+			return mapObject(message, func(m jsonrpc.Object) []byte {
+				return m.With(jsonrpc.Set("content", olderBlock(m.Get("content"), to)))
+			})
 		}
 	default:
 		return nil
 	}
-	elements, changed := jsonrpc.Elements(result.Get(field)), false
+	return []jsonrpc.Edit{jsonrpc.Set(field, mapArray(result.Get(field), adapt))}
+}
+
+// mapObject passes an object through f, and returns any other value as it is.
+func mapObject(value []byte, f func(jsonrpc.Object) []byte) []byte {
+	if o := jsonrpc.Split(value); o.Raw != nil {
+		return f(o)
+	}
+	return value
+}
+
+// mapArray passes each element through f. If none changes, it returns value itself.
+func mapArray(value []byte, f func(element []byte) []byte) []byte {
+	elements, changed := jsonrpc.Elements(value), false
 	for i, element := range elements {
-		elements[i] = adapt(element)
+		elements[i] = f(element)
 		changed = changed || !bytes.Equal(elements[i], element)
 	}
 	if !changed {
-		return nil
+		return value
 	}
-	return []jsonrpc.Edit{jsonrpc.Set(field, jsonrpc.Array(elements))}
+	return jsonrpc.Array(elements)
 }
 
 func olderBlock(block []byte, to Revision) []byte {
@@ -137,15 +165,18 @@ func olderBlock(block []byte, to Revision) []byte {
 	return block
 }
 
-// Failure returns a server's error for a client of that era.
+// Failure returns a server's error for a client of that era. A malformed one is
+// wrapped, since a strict client would drop it and go on waiting.
 func Failure(failure []byte, to Era) []byte {
 	o := jsonrpc.Split(failure)
-	switch {
-	case o.Get("code") == nil:
+	switch code, err := strconv.Atoi(string(o.Get("code"))); {
+	case err != nil || !jsonrpc.IsString(o.Get("message")):
 		return jsonrpc.Build(jsonrpc.Set("code", jsonrpc.Int(jsonrpc.CodeInternal)),
 			jsonrpc.Set("message", jsonrpc.Quote("the server sent a malformed error")), jsonrpc.Set("data", failure))
-	case to == Modern && string(o.Get("code")) == string(jsonrpc.Int(CodeResourceNotFound)):
+	case to == Modern && code == CodeResourceNotFound:
 		return o.With(jsonrpc.Set("code", jsonrpc.Int(jsonrpc.CodeInvalidParams)))
+	case to == Modern && code == CodeURLElicitation: // one that could not be put as a question
+		return o.With(jsonrpc.Set("code", jsonrpc.Int(jsonrpc.CodeInternal)))
 	}
 	return failure
 }

@@ -16,7 +16,9 @@ type Question struct {
 }
 
 // IsQuestion reports whether a modern client can be asked this.
-func IsQuestion(method string) bool { return method == Elicit || method == Sample || method == ListRoots }
+func IsQuestion(method string) bool {
+	return method == Elicit || method == Sample || method == ListRoots
+}
 
 // NeedsInput reports whether a modern result is input_required.
 func NeedsInput(result jsonrpc.Object) bool { return result.Text("resultType") == "input_required" }
@@ -67,7 +69,7 @@ func (q Question) For(era Era, asker, id string) []byte {
 	}
 	var edits []jsonrpc.Edit
 	if asker != "" {
-		edits = append(edits, jsonrpc.Set("message", jsonrpc.Quote("["+asker+"] "+q.Params.Text("message"))))
+		edits = append(edits, prefixed(q.Params, "message", "["+asker+"] "))
 	}
 	switch {
 	case era == Modern:

@@ -81,6 +81,7 @@ type List struct {
 type Item struct {
 	Name       string // a resource's URI, or a template's pattern
 	Definition jsonrpc.Object
+	mended     []byte // Definition as strict clients need it, if that differs
 
 	// The rest is for tools.
 	Hints     policy.Hints
@@ -111,6 +112,11 @@ func NewList(kind Kind, raw [][]byte) *List {
 			if problem := item.readTool(); problem != "" {
 				l.Problems = append(l.Problems, fmt.Sprintf("tool %q %s", item.Name, problem))
 			}
+		}
+		if mended := mend(item.Definition, shapes[kind]); !item.Unmergeable && !bytes.Equal(mended, item.Definition.Raw) {
+			item.mended = mended
+			l.Problems = append(l.Problems, fmt.Sprintf("%q in %s has a member that is null or of another type than some clients need, "+
+				"for which they drop the whole list; it is mended where upstreams are merged", item.Name, kind.Method()))
 		}
 		l.Items, l.byName[item.Name] = append(l.Items, item), item
 		for j, b := range sha256.Sum256(jsonrpc.Canonical(text)) {
@@ -152,31 +158,37 @@ func (t *Item) readTool() (problem string) {
 type View struct {
 	// Prefix goes before the names of tools and prompts where upstreams are merged.
 	Prefix string
-	// Adapt is set for a legacy client of a modern server.
+	// Adapt is set for a legacy client of a modern server, or of merged upstreams.
 	Adapt bool
 	// Tasks is set if the client can reach the server's tasks.
 	Tasks bool
 }
 
 // Shows reports whether a client with this view can use the tool.
-func (v View) Shows(t *Item) bool { return (v.Tasks || !t.NeedsTask) && (v.Prefix == "" || !t.Unmergeable) }
+func (v View) Shows(t *Item) bool {
+	return (v.Tasks || !t.NeedsTask) && (v.Prefix == "" || !t.Unmergeable)
+}
 
 // Render returns an item's definition as the client is to see it.
 func (v View) Render(kind Kind, item *Item) []byte {
+	definition := item.Definition
+	if item.mended != nil && (v.Prefix != "" || v.Adapt) {
+		definition = jsonrpc.Split(item.mended)
+	}
 	var edits []jsonrpc.Edit
 	if v.Prefix != "" && kind <= Prompts {
-		edits = append(edits, jsonrpc.Set("name", jsonrpc.Quote(v.Prefix+item.Name)))
+		edits = append(edits, prefixed(definition, "name", v.Prefix))
 	}
 	if v.Prefix != "" && item.untyped {
-		edits = append(edits, jsonrpc.Set("inputSchema", item.Definition.Object("inputSchema").With(jsonrpc.Set("type", []byte(`"object"`)))))
+		edits = append(edits, jsonrpc.Set("inputSchema", definition.Object("inputSchema").With(jsonrpc.Set("type", []byte(`"object"`)))))
 	}
 	if item.oddOutput && v.Adapt {
 		edits = append(edits, jsonrpc.Drop("outputSchema"))
 	}
-	if !v.Tasks && kind == Tools && item.Definition.Object("execution").Text("taskSupport") == "optional" {
+	if !v.Tasks && kind == Tools && definition.Object("execution").Text("taskSupport") == "optional" {
 		edits = append(edits, jsonrpc.Drop("execution"))
 	}
-	return item.Definition.With(edits...)
+	return definition.With(edits...)
 }
 
 // MatchesTemplate reports whether uri could be an expansion of an RFC 6570

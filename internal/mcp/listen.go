@@ -20,12 +20,16 @@ func ParseFilter(params jsonrpc.Object) (Filter, *jsonrpc.Error) {
 		return f, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "%s needs a notifications object", Listen)
 	}
 	for kind := range Templates {
-		f.Changes[kind] = o.True(kind.Capability() + "ListChanged")
-	}
-	for _, uri := range jsonrpc.Elements(o.Get("resourceSubscriptions")) {
-		if !jsonrpc.IsString(uri) {
-			return f, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "resourceSubscriptions must hold strings")
+		name := kind.Capability() + "ListChanged"
+		if f.Changes[kind] = o.True(name); !f.Changes[kind] && o.Has(name) && string(o.Get(name)) != "false" {
+			return f, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "%s must be true or false", name)
 		}
+	}
+	uris := jsonrpc.Elements(o.Get("resourceSubscriptions"))
+	if uris == nil && o.Has("resourceSubscriptions") || slices.ContainsFunc(uris, func(uri []byte) bool { return !jsonrpc.IsString(uri) }) {
+		return f, jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "resourceSubscriptions must be an array of strings")
+	}
+	for _, uri := range uris {
 		f.URIs = append(f.URIs, jsonrpc.Text(uri))
 	}
 	slices.Sort(f.URIs)
@@ -51,7 +55,9 @@ func (f Filter) Params() jsonrpc.Object {
 }
 
 // SubscriptionOf returns the id of the listen that a notification belongs to, or nil.
-func SubscriptionOf(params jsonrpc.Object) []byte { return params.Object("_meta").Get(metaSubscription) }
+func SubscriptionOf(params jsonrpc.Object) []byte {
+	return params.Object("_meta").Get(metaSubscription)
+}
 
 // Notice returns a notification as part of the listen with that id or, if the
 // id is nil, of none.
