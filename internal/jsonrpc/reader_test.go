@@ -52,7 +52,7 @@ func checkLines(t tester, stream string, limit, chunk int, earlyEOF bool) {
 		}
 	}
 	for range 2 {
-		if line, err := r.Line(); err != io.EOF {
+		if line, err := r.Line(); !errors.Is(err, io.EOF) {
 			t.Fatalf("after the last line: %q, %v", line, err)
 		}
 	}

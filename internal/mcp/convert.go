@@ -127,7 +127,10 @@ func olderContent(method string, result jsonrpc.Object, to Revision) []jsonrpc.E
 	default:
 		return nil
 	}
-	return []jsonrpc.Edit{jsonrpc.Set(field, mapArray(result.Get(field), adapt))}
+	if adapted := mapArray(result.Get(field), adapt); !bytes.Equal(adapted, result.Get(field)) {
+		return []jsonrpc.Edit{jsonrpc.Set(field, adapted)}
+	}
+	return nil
 }
 
 // mapObject passes an object through f, and returns any other value as it is.

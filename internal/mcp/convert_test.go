@@ -57,6 +57,7 @@ func TestResultAcrossEras(t *testing.T) {
 		{Read, Stateless, Stateless, asks, asks},
 		{Read, Stateless, NewestLegacy, cached, `{"contents":[]}`},
 		{Read, NewestLegacy, NewestLegacy, cached, cached},
+		{CallTool, Stateless, Oldest, `{"content":[1],"content":[2]}`, `{"content":[1],"content":[2]}`},
 		{CallTool, Stateless, NewestLegacy, `{"content":[],"structuredContent":[1]}`, `{"content":[]}`},
 		{CallTool, Stateless, NewestLegacy, `{"content":[],"structuredContent":null}`, `{"content":[]}`},
 		{CallTool, Stateless, NewestLegacy, `{"structuredContent":{"a":1.10}}`, `{"structuredContent":{"a":1.10}}`},
