@@ -63,3 +63,11 @@ func (b *batch) Reply(m *jsonrpc.Message) {
 	}
 	b.replies, b.size = append(b.replies, m.Bytes()), b.size+m.Size()
 }
+
+// CheckBatch refuses a batch from a client whose revision has none.
+func CheckBatch(revision mcp.Revision) *jsonrpc.Error {
+	if revision != mcp.WithBatches {
+		return jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "batches are accepted only in a session of revision %s; send each message by itself", mcp.WithBatches)
+	}
+	return nil
+}

@@ -38,7 +38,7 @@ type class struct {
 
 var (
 	invalid         = class{"invalid_request", audit.InvalidTool, jsonrpc.CodeInvalidParams, api.KindUsage}
-	unknownUpstream = class{"unknown_upstream", audit.InvalidTool, jsonrpc.CodeInvalidParams, api.KindUsage}
+	unknownUpstream = class{"unknown_upstream", audit.InvalidTool, jsonrpc.CodeInvalidParams, api.KindFailed}
 	unknownTool     = class{"unknown_tool", audit.InvalidTool, jsonrpc.CodeInvalidParams, api.KindFailed}
 	denied          = class{"policy", audit.PolicyDenied, codeRefused, api.KindPolicy}
 	unqualified     = class{"not_qualified", audit.UpstreamError, codeRefused, api.KindFailed}

@@ -291,11 +291,3 @@ func (s *Session) Take(m *jsonrpc.Message) {
 		}
 	}
 }
-
-// CheckBatch refuses a batch unless the session's revision has them.
-func (s *Session) CheckBatch() *jsonrpc.Error {
-	if s == nil || s.Client().Revision != mcp.WithBatches {
-		return jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "batches are accepted only in a session of revision %s; send each message by itself", mcp.WithBatches)
-	}
-	return nil
-}

@@ -151,3 +151,6 @@ func checkLabel(what, label string, limit int) error {
 	}
 	return nil
 }
+
+// CheckName says why a text cannot name a session.
+func CheckName(name string) error { return checkLabel("a session's name", name, maxName) }

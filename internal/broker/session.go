@@ -3,7 +3,6 @@ package broker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -78,7 +77,7 @@ type Session struct {
 
 // Open checks a scope and begins a session. It starts nothing.
 func (b *Broker) Open(o Options) (*Session, error) {
-	if err := errors.Join(checkLabel("an agent's label", o.Agent, maxAgent), checkLabel("a session's name", o.Name, maxName)); err != nil {
+	if err := cmp.Or(checkLabel("an agent's label", o.Agent, maxAgent), CheckName(o.Name)); err != nil {
 		return nil, err
 	}
 	o.Agent = cmp.Or(o.Agent, "anonymous")
@@ -190,7 +189,7 @@ func (s *Session) abort(cause error) {
 // its client would miss: it has no call, stream or private worker.
 func (s *Session) Spare() bool {
 	s.mu.Lock()
-	busy := len(s.inFlight)+len(s.outlets)+len(s.parked) > 0
+	busy := len(s.inFlight)+len(s.outlets)+len(s.parked)+len(s.deferred) > 0
 	s.mu.Unlock()
 	return !busy && (s.lasting() || !slices.ContainsFunc(s.allBindings(), func(b *binding) bool { return b.private() != nil }))
 }

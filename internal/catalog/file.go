@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"sluice/internal/api"
 	"sluice/internal/config"
 	"sluice/internal/jsonrpc"
 	"sluice/internal/mcp"
@@ -35,10 +36,6 @@ type record struct {
 
 	entry *Entry
 	file  os.FileInfo // nil if it could not be written
-}
-
-func verbatim() json.Options {
-	return json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
 }
 
 // load looks at the file each time, since a command without the daemon may have changed it.
@@ -76,7 +73,7 @@ func (c *Cache) keep(name string, r *record) {
 
 func decode(data []byte, stored time.Time) *record {
 	r := new(record)
-	if json.Unmarshal(data, r, verbatim()) != nil || r.Version != formatVersion || !jsonrpc.IsObject(r.Hello) ||
+	if json.Unmarshal(data, r, api.Verbatim()) != nil || r.Version != formatVersion || !jsonrpc.IsObject(r.Hello) ||
 		r.Era != mcp.Legacy && r.Era != mcp.Modern || bytes.ContainsAny(data, "\r\n") || r.Witnesses != nil && len(r.Witnesses) == 0 {
 		return nil
 	}

@@ -31,17 +31,22 @@ func Do(ctx context.Context, src config.Source, req *api.Request, o Options) (*a
 	if err != nil {
 		return nil, err
 	}
+	return resp, check(resp, req.Op, o.Warn)
+}
+
+// check returns a response's error, and warns of a daemon of another release.
+func check(resp *api.Response, op api.Op, warn func(string)) error {
 	if resp.Version != api.Version {
-		return nil, fmt.Errorf("the daemon (sluice %s) speaks protocol %d, and this sluice (%s) speaks %d; run `sluice daemon restart`",
+		return fmt.Errorf("the daemon (sluice %s) speaks protocol %d, and this sluice (%s) speaks %d; run `sluice daemon restart`",
 			resp.Release, resp.Version, version.Release, api.Version)
 	}
-	if resp.Release != "" && resp.Release != version.Release && req.Op != api.OpStop && o.Warn != nil {
-		o.Warn(fmt.Sprintf("the daemon is version %s and this command is %s; `sluice daemon restart` replaces it", resp.Release, version.Release))
+	if resp.Release != "" && resp.Release != version.Release && op != api.OpStop && warn != nil {
+		warn(fmt.Sprintf("the daemon is version %s and this command is %s; `sluice daemon restart` replaces it", resp.Release, version.Release))
 	}
 	if resp.Error != nil {
-		return resp, resp.Error
+		return resp.Error
 	}
-	return resp, nil
+	return nil
 }
 
 func route(ctx context.Context, src config.Source, req *api.Request, o Options) (*api.Response, error) {

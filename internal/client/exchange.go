@@ -11,20 +11,14 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"sluice/internal/api"
 	"sluice/internal/config"
 	"sluice/internal/peer"
 )
 
-// verbatim lets what servers and users wrote pass as it is.
-func verbatim() json.Options {
-	return json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
-}
-
 func overSocket(ctx context.Context, src config.Source, req *api.Request, o Options) (*api.Response, error) {
-	line, err := json.Marshal(req, verbatim())
+	line, err := json.Marshal(req, api.Verbatim())
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +58,7 @@ func answer(in *bufio.Reader, progress func(string)) (*api.Response, error) {
 			return nil, err
 		}
 		var resp api.Response
-		if err := json.Unmarshal(line, &resp, verbatim()); err != nil {
+		if err := json.Unmarshal(line, &resp, api.Verbatim()); err != nil {
 			return nil, errors.New("its answer is not a Sluice message")
 		}
 		if resp.Progress == "" {

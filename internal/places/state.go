@@ -20,6 +20,8 @@ type State struct {
 	PayloadDir string
 	Catalog    string // a directory, which its user creates
 	Verdicts   string // likewise
+	Key        string // a file: the secret behind keyed hashes and session ids
+	Ended      string // a file: the HTTP sessions that were deleted
 	Work       string // the empty private directory of a background daemon's servers
 }
 
@@ -91,6 +93,8 @@ func layout(p *config.Profile, root string) (s State, own string) {
 		PayloadDir: p.LogPath,
 		Catalog:    filepath.Join(own, "catalog"),
 		Verdicts:   filepath.Join(own, "verdicts"),
+		Key:        filepath.Join(own, "key"),
+		Ended:      filepath.Join(own, "ended-sessions"),
 		Work:       filepath.Join(own, "work"),
 	}
 	if exact {

@@ -1,0 +1,220 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"sluice/internal/api"
+	"sluice/internal/config"
+	"sluice/internal/jsonrpc"
+	"sluice/internal/termtext"
+)
+
+const (
+	// grace is how long replies may still come once the client has closed its end.
+	grace = 3 * time.Second
+	// codeLost is the broker's own code for a call whose outcome is unknown.
+	codeLost = -31004
+	// slack is what the broker may add to a message of the largest size.
+	slack = 1 << 20
+)
+
+// pipe copies lines between a client and the daemon. It reads just enough of
+// them to fail what a dead daemon leaves unanswered, and to resume with the next.
+type pipe struct {
+	src    config.Source
+	hello  *api.Request
+	stderr io.Writer
+
+	writing sync.Mutex // guards stdout
+	stdout  io.Writer
+
+	mu     sync.Mutex    // guards the rest
+	conn   *net.UnixConn // nil while there is no daemon
+	ended  chan struct{} // closed once the last connection's calls have been failed
+	memory memory
+	quiet  chan struct{} // if set, it is told of each reply
+}
+
+// Connect speaks MCP on stdin and stdout, by way of the daemon, until stdin ends.
+func Connect(src config.Source, hello *api.Request, stdin, stdout *os.File, stderr io.Writer) error {
+	p := &pipe{src: src, hello: hello, stdout: stdout, stderr: stderr}
+	if err := p.open(); err != nil {
+		return err
+	}
+	for in := jsonrpc.NewReader(stdin, jsonrpc.MaxMessage); ; {
+		line, err := in.Line()
+		if long, ok := errors.AsType[*jsonrpc.TooLongError](err); ok {
+			id, _ := jsonrpc.Salvage(long.Head, long.Tail)
+			p.fail(id, jsonrpc.CodeInvalidRequest, long.Error())
+		} else if err != nil {
+			p.drain()
+			return nil
+		} else {
+			p.send(line)
+		}
+	}
+}
+
+// open begins a session with the daemon, which it starts if need be, and tells it what the last one knew.
+func (p *pipe) open() error {
+	conn, in, err := p.greet()
+	for attempt := 0; errors.Is(err, errHungUp) && attempt < 3; attempt++ { // that one was on its way out
+		conn, in, err = p.greet()
+	}
+	if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.conn, p.ended = conn, make(chan struct{})
+	go p.receive(conn, in, p.ended)
+	if replay := p.memory.replay(); len(replay) > 0 {
+		_, _ = conn.Write(replay) // a failure shows in receive
+	}
+	return nil
+}
+
+var errHungUp = errors.New("the daemon went away before it answered; try again")
+
+func (p *pipe) greet() (*net.UnixConn, *jsonrpc.Reader, error) {
+	hello, err := json.Marshal(p.hello, api.Verbatim())
+	if err != nil {
+		return nil, nil, err
+	}
+	conn, err := Dial(p.src, true)
+	if err != nil {
+		return nil, nil, err
+	}
+	_, _ = conn.Write(append(hello, '\n')) // a daemon that refuses it unread says why
+	in := jsonrpc.NewReader(conn, jsonrpc.MaxMessage+slack)
+	var resp api.Response
+	if line, unread := in.Line(); unread != nil || json.Unmarshal(line, &resp) != nil {
+		err = errHungUp
+	} else {
+		err = check(&resp, api.OpConnect, func(text string) { fmt.Fprintln(p.stderr, "sluice:", termtext.Clean(text)) })
+	}
+	if err != nil {
+		conn.Close()
+		return nil, nil, err
+	}
+	return conn, in, nil
+}
+
+// send gives a line to the daemon. Only a request is worth starting one for.
+func (p *pipe) send(line []byte) {
+	messages := messagesOf(line)
+	err := errHungUp
+	for range 2 {
+		p.mu.Lock()
+		conn, ended := p.conn, p.ended
+		if conn != nil {
+			if _, unsent := (&net.Buffers{line, []byte("\n")}).WriteTo(conn); unsent == nil {
+				p.memory.sent(messages)
+				p.mu.Unlock()
+				return
+			}
+			_ = conn.CloseWrite() // it never had the whole line, so the next may have it
+		}
+		p.mu.Unlock()
+		<-ended
+		if !asksAnything(messages) {
+			p.mu.Lock()
+			p.memory.sent(messages)
+			p.mu.Unlock()
+			return
+		}
+		if unopened := p.open(); unopened != nil {
+			err = unopened
+			break
+		}
+	}
+	for _, m := range messages {
+		if m.IsRequest() {
+			p.fail(m.ID, codeLost, "the request was not sent: "+err.Error())
+		}
+	}
+}
+
+func (p *pipe) receive(conn *net.UnixConn, in *jsonrpc.Reader, ended chan struct{}) {
+	defer close(ended)
+	for {
+		line, err := in.Line()
+		// A line that the daemon's death cut short is not passed on.
+		if err != nil || in.Unterminated() {
+			break
+		}
+		p.mu.Lock()
+		wanted, quiet := p.memory.received(line), p.quiet
+		p.writing.Lock() // before drain can see that nothing is awaited
+		p.mu.Unlock()
+		if wanted {
+			p.print(line)
+		}
+		p.writing.Unlock()
+		select {
+		case quiet <- struct{}{}:
+		default:
+		}
+	}
+	conn.Close()
+	p.mu.Lock()
+	lost := p.memory.lose()
+	p.conn = nil
+	p.mu.Unlock()
+	for _, id := range lost {
+		p.fail(id, codeLost, "the daemon went away before it answered, so the outcome is unknown and the request was not sent again")
+	}
+}
+
+func (p *pipe) print(line []byte) {
+	// A client that has gone ends this process, by SIGPIPE or the end of stdin.
+	if len(line) < 64<<10 {
+		_, _ = p.stdout.Write(append(line, '\n'))
+	} else { // not worth a copy
+		_, _ = p.stdout.Write(line)
+		_, _ = p.stdout.Write([]byte("\n"))
+	}
+}
+
+func (p *pipe) fail(id []byte, code int, why string) {
+	p.writing.Lock()
+	defer p.writing.Unlock()
+	p.print((&jsonrpc.Error{Code: code, Message: why}).Reply(id).Bytes())
+}
+
+// drain waits for the last replies, so that a script can pipe requests in. The
+// grace does not run out while a server is still starting for the handshake.
+func (p *pipe) drain() {
+	p.mu.Lock()
+	quiet, ended := make(chan struct{}, 1), p.ended
+	p.quiet = quiet
+	p.mu.Unlock()
+	defer p.writing.Lock() // so that the process does not end in the middle of a line
+	var patience <-chan time.Time
+	for {
+		p.mu.Lock()
+		waiting, greeting := p.memory.waiting()
+		p.mu.Unlock()
+		if !waiting {
+			return
+		}
+		if !greeting && patience == nil {
+			patience = time.After(grace)
+		}
+		select {
+		case <-quiet:
+		case <-ended:
+			return
+		case <-patience:
+			return
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package client
+
+import (
+	"bytes"
+	"maps"
+	"slices"
+
+	"sluice/internal/jsonrpc"
+	"sluice/internal/mcp"
+)
+
+// resumeID marks the requests that are repeated for a new daemon, whose replies the client must not see.
+const resumeID = `"sluice-resume"`
+
+// memory is what `connect` knows of its session.
+type memory struct {
+	pending    map[string][]awaited // by id, which a client may have used twice
+	initialize []byte               // params, as are the next two
+	level      []byte
+	subscribed map[string][]byte
+	listens    map[string]*jsonrpc.Message
+	repeated   map[string]bool // listens whose second acknowledgement is still to come
+}
+
+type awaited struct {
+	id       []byte
+	greeting bool
+}
+
+// messagesOf reads a client's line. What it cannot read, the daemon refuses.
+func messagesOf(line []byte) (messages []*jsonrpc.Message) {
+	elements := [][]byte{line}
+	if jsonrpc.IsBatch(line) {
+		elements, _ = jsonrpc.ParseBatch(line) // nil with an error
+	}
+	for _, element := range elements {
+		if m, err := jsonrpc.Parse(element); err == nil {
+			messages = append(messages, m)
+		} else if m.ID != nil {
+			messages = append(messages, &jsonrpc.Message{ID: m.ID, Method: "malformed"})
+		}
+	}
+	return messages
+}
+
+func asksAnything(messages []*jsonrpc.Message) bool {
+	return len(messages) == 0 || slices.ContainsFunc(messages, (*jsonrpc.Message).IsRequest)
+}
+
+func (s *memory) sent(messages []*jsonrpc.Message) {
+	if s.pending == nil {
+		s.pending, s.subscribed, s.listens = map[string][]awaited{}, map[string][]byte{}, map[string]*jsonrpc.Message{}
+	}
+	for _, m := range messages {
+		key := jsonrpc.Key(m.ID)
+		switch {
+		case m.Method == mcp.Cancelled:
+			key = jsonrpc.Key(m.Body.Get("requestId"))
+			delete(s.pending, key)
+			delete(s.listens, key)
+			continue
+		case !m.IsRequest():
+			continue
+		case m.Method == mcp.Listen:
+			s.listens[key] = m
+			continue
+		case m.Method == mcp.Initialize && !mcp.IsModern(m.Body.Object("_meta")):
+			s.initialize, s.level = m.Params, nil
+		case m.Method == mcp.SetLevel && mcp.ParseLevel(m.Body.Text("level")) != mcp.NoLevel:
+			s.level = m.Params
+		case m.Method == mcp.Subscribe:
+			s.subscribed[m.Body.Text("uri")] = m.Params
+		case m.Method == mcp.Unsubscribe:
+			delete(s.subscribed, m.Body.Text("uri"))
+		}
+		s.pending[key] = append(s.pending[key], awaited{bytes.Clone(m.ID), m.Method == mcp.Initialize || m.Method == mcp.Discover})
+	}
+}
+
+// received notes a line from the daemon, and reports whether it is for the client.
+func (s *memory) received(line []byte) bool {
+	if line[0] == '[' {
+		for _, element := range jsonrpc.Elements(line) {
+			s.received(element)
+		}
+		return true
+	}
+	// The daemon writes the envelope's members in one order, so the payload need not be read.
+	const start, deepest = `{"jsonrpc":"2.0",`, 2 << 10
+	head := line[len(start):min(len(line), deepest)]
+	if bytes.HasPrefix(head, []byte(`"method":"`+mcp.Acknowledged+`"`)) {
+		key := jsonrpc.Key(mcp.SubscriptionOf(jsonrpc.Split(line).Object("params")))
+		again := s.repeated[key]
+		delete(s.repeated, key)
+		return !again
+	}
+	id, rest := jsonrpc.LeadingID(head)
+	if id == nil || bytes.HasPrefix(rest, []byte(`,"method"`)) {
+		return true
+	}
+	key := jsonrpc.Key(id)
+	if delete(s.listens, key); len(s.pending[key]) > 1 {
+		s.pending[key] = s.pending[key][1:]
+	} else {
+		delete(s.pending, key)
+	}
+	return key != resumeID
+}
+
+// lose returns the ids of the requests that will never be answered. Listens are kept for the next daemon.
+func (s *memory) lose() (ids [][]byte) {
+	for _, key := range slices.Sorted(maps.Keys(s.pending)) {
+		for _, request := range s.pending[key] {
+			ids = append(ids, request.id)
+		}
+	}
+	clear(s.pending)
+	return ids
+}
+
+func (s *memory) waiting() (some, greeting bool) {
+	for _, requests := range s.pending {
+		greeting = greeting || requests[0].greeting
+	}
+	return len(s.pending) > 0, greeting
+}
+
+// replay returns the lines that bring a new daemon's session to where the last one's was.
+func (s *memory) replay() (lines []byte) {
+	add := func(id []byte, method string, params []byte) {
+		if params != nil {
+			lines = append(append(lines, (&jsonrpc.Message{ID: id, Method: method, Params: params}).Bytes()...), '\n')
+		}
+	}
+	add([]byte(resumeID), mcp.Initialize, s.initialize)
+	add([]byte(resumeID), mcp.SetLevel, s.level)
+	for _, params := range s.subscribed {
+		add([]byte(resumeID), mcp.Subscribe, params)
+	}
+	s.repeated = map[string]bool{}
+	for key, m := range s.listens {
+		s.repeated[key] = true
+		add(m.ID, m.Method, m.Params)
+	}
+	return lines
+}

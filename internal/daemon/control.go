@@ -1,0 +1,135 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"runtime"
+	"runtime/metrics"
+	"slices"
+	"strings"
+	"time"
+
+	"sluice/internal/api"
+	"sluice/internal/audit"
+	"sluice/internal/broker"
+	"sluice/internal/version"
+)
+
+// handle answers the requests that are about the daemon, and gives the rest to the broker.
+func (d *daemon) handle(ctx context.Context, origin broker.Origin, req *api.Request, progress func(string)) *api.Response {
+	d.lastBusy.Store(time.Now().Unix())
+	if origin.Sandbox != "" && !req.Op.Bridged() && req.Op != api.OpConnect {
+		return &api.Response{Error: api.Errorf(api.KindFailed, "from a sandbox, the daemon offers only discovery, call, connect, status and stop; run this command on the host")}
+	}
+	switch req.Op {
+	case api.OpStop:
+		return d.stopFor(origin)
+	case api.OpReload:
+		if err := d.reload(true); err != nil {
+			return &api.Response{Error: api.Errorf(api.KindUsage, "%v", err)}
+		}
+		return &api.Response{Note: "reloaded profile " + d.broker.Settings().Profile.Name}
+	}
+	d.catchUp()
+	switch req.Op {
+	case api.OpConnect:
+		return new(api.Response)
+	case api.OpStatus:
+		return &api.Response{Status: d.status(origin)}
+	case api.OpAdopt:
+		return d.adopt(req)
+	}
+	return d.broker.Command(ctx, origin, req, progress)
+}
+
+// stopFor stops the daemon, unless a sandbox asks while others depend on it.
+func (d *daemon) stopFor(origin broker.Origin) *api.Response {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	others := d.broker.Sessions() + d.socket.Clients() + len(d.bridges) - 1 // less the one who asks
+	switch {
+	case origin.Sandbox == "" || others <= 0:
+		d.stop()
+		return &api.Response{Note: fmt.Sprintf("stopped profile %s (pid %d)", d.broker.Settings().Profile.Name, os.Getpid())}
+	case origin.Transport == audit.TransportBridge:
+		d.detach(origin.Sandbox)
+		return &api.Response{Note: "detached this bridge; the daemon goes on, as other clients are connected"}
+	}
+	return &api.Response{Error: api.Errorf(api.KindFailed, "other clients are connected, so a sandbox may not stop the daemon; run `sluice stop` on the host")}
+}
+
+// adopt takes what `daemon start` hands over.
+func (d *daemon) adopt(req *api.Request) *api.Response {
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	settings := d.broker.Settings()
+	if settings.Strict = settings.Strict || req.Strict; req.Caller != nil && !d.Foreground {
+		// What an earlier shell handed over stays, as its bridge may need it.
+		byName := map[string]string{}
+		for _, variable := range slices.Concat(settings.Context.Env, req.Caller.Env) {
+			name, _, _ := strings.Cut(variable, "=")
+			byName[name] = variable
+		}
+		settings.Context.Env = slices.Sorted(maps.Values(byName))
+	}
+	d.broker.Apply(settings)
+
+	d.mu.Lock()
+	if d.byHand = true; req.Bridge != "" {
+		d.attached[req.Bridge] = true
+	}
+	d.mu.Unlock()
+	_ = d.arrange() // the status lists what failed
+	d.mu.Lock()
+	problem := d.problems["front "+req.Bridge]
+	delete(d.problems, "front "+req.Bridge)
+	d.mu.Unlock()
+	if problem != "" {
+		return &api.Response{Error: api.Errorf(api.KindFailed, "%s", problem)}
+	}
+	return &api.Response{Status: d.status(broker.Origin{})}
+}
+
+func (d *daemon) status(origin broker.Origin) *api.Status {
+	settings := d.broker.Settings()
+	p := settings.Profile
+	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(heap)
+	s := &api.Status{
+		State: "running", Profile: p.Name, PID: os.Getpid(), Host: p.Host, Port: p.Port, Endpoint: d.endpoint(),
+		Version: version.Release, InstanceID: d.instance, StartedAt: d.started.UTC().Format(time.RFC3339),
+		Transports: []string{string(audit.TransportUnix)}, Foreground: d.Foreground,
+		Sessions: d.broker.Sessions(), Workers: d.broker.Pool.Size(),
+		Goroutines: runtime.NumGoroutine(), HeapBytes: heap[0].Value.Uint64(),
+	}
+	d.mu.Lock()
+	bridges, problems := slices.Sorted(maps.Keys(d.bridges)), slices.Sorted(maps.Values(d.problems))
+	d.mu.Unlock()
+	if s.Endpoint != "" {
+		s.Transports = append(s.Transports, string(audit.TransportHTTP))
+	}
+	if len(bridges) > 0 {
+		s.Transports = append(s.Transports, string(audit.TransportBridge))
+	}
+	if err := d.audit.Problem(); err != nil {
+		problems = append(problems, err.Error())
+	}
+	if settings.Payloads != nil {
+		if err := settings.Payloads.Problem(); err != nil {
+			problems = append(problems, err.Error())
+		}
+	}
+	if origin.Sandbox != "" {
+		if len(problems) > 0 {
+			s.Problems = []string{"`sluice status` on the host has something to report"}
+		}
+		return s
+	}
+	s.ConfigPath, s.ReportPath, s.Socket, s.StateDir = p.Source.Real, d.state.Report, d.seat.run.Socket, d.state.Dir
+	if s.Bridges, s.Problems = bridges, problems; settings.Payloads != nil {
+		s.LogFile = settings.Payloads.Path()
+	}
+	return s
+}

@@ -1,0 +1,112 @@
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sluice/internal/api"
+	"sluice/internal/audit"
+	"sluice/internal/broker"
+	"sluice/internal/config"
+	"sluice/internal/front/bridge"
+	httpfront "sluice/internal/front/http"
+)
+
+func address(p *config.Profile) string { return net.JoinHostPort(p.Host, strconv.Itoa(p.Port)) }
+
+func (d *daemon) endpoint() string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.http == nil {
+		return ""
+	}
+	return "http://" + address(d.broker.Settings().Profile) + "/mcp"
+}
+
+// arrange opens and closes the port and the bridges, to match what is now asked for.
+func (d *daemon) arrange() error {
+	profile := d.broker.Settings().Profile
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.life.Err() != nil {
+		return nil
+	}
+	maps.DeleteFunc(d.problems, func(about, _ string) bool { return strings.HasPrefix(about, "front ") })
+	failures := []error{d.noteLocked("front http", d.arrangePort(profile))}
+	wanted := slices.Concat(profile.Bridges, slices.Sorted(maps.Keys(d.attached)))
+	for dir := range d.bridges {
+		if !slices.Contains(wanted, dir) {
+			d.detach(dir)
+		}
+	}
+	for _, dir := range wanted {
+		if d.bridges[dir] == nil {
+			failures = append(failures, d.noteLocked("front "+dir, d.attach(dir)))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (d *daemon) arrangePort(p *config.Profile) error {
+	wanted := d.byHand
+	if p.HTTP != nil {
+		wanted = *p.HTTP
+	}
+	switch {
+	case wanted && d.http == nil:
+		// The name is not looked up, as it could be made to mean another interface.
+		listener, err := net.Listen("tcp", strings.Replace(address(p), "localhost", "127.0.0.1", 1))
+		if err != nil {
+			return fmt.Errorf("cannot listen for HTTP: %w; free the port or change `port`, and run `sluice daemon start`", err)
+		}
+		d.http = httpfront.Serve(listener, d.broker, d.key, d.state.Ended, d.Stderr)
+	case !wanted && d.http != nil:
+		d.http.Shut()
+		d.closing.Go(d.http.Close)
+		d.http = nil
+	}
+	return nil
+}
+
+func (d *daemon) attach(dir string) error {
+	origin := broker.Origin{Transport: audit.TransportBridge, Sandbox: dir}
+	server, err := bridge.Serve(dir, func(ctx context.Context, req *api.Request) *api.Response {
+		return d.handle(ctx, origin, req, nil)
+	})
+	if err != nil {
+		delete(d.attached, dir)
+		return fmt.Errorf("cannot serve the bridge %s: %w", dir, err)
+	}
+	d.bridges[dir] = server
+	return nil
+}
+
+func (d *daemon) detach(dir string) {
+	if server := d.bridges[dir]; server != nil {
+		d.closing.Go(server.Close)
+	}
+	delete(d.bridges, dir)
+	delete(d.attached, dir)
+}
+
+// note records or clears a problem for `status`, and returns it.
+func (d *daemon) note(about string, err error) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.noteLocked(about, err)
+}
+
+func (d *daemon) noteLocked(about string, err error) error {
+	if err == nil {
+		delete(d.problems, about)
+	} else {
+		d.problems[about] = err.Error()
+	}
+	return err
+}

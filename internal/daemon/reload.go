@@ -1,0 +1,136 @@
+package daemon
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"sluice/internal/audit"
+	"sluice/internal/config"
+)
+
+// catchUpTime is how long a command waits for an edit that it may itself have made.
+const catchUpTime = 2 * time.Second
+
+// profileWatch is the profile's file as it was last read, whether or not that was accepted.
+type profileWatch struct {
+	stamp    atomic.Pointer[stamp]
+	text     []byte // guarded by the daemon's changing
+	real     string
+	catching atomic.Pointer[chan struct{}]
+}
+
+type stamp struct{ info os.FileInfo } // nil if there is no file
+
+func stampOf(path string) *stamp {
+	info, _ := os.Stat(path) // nil with an error
+	return &stamp{info}
+}
+
+func (w *profileWatch) changed(src config.Source) bool {
+	if src.Embedded() {
+		return false
+	}
+	was, now := w.stamp.Load().info, stampOf(src.Path).info
+	if was == nil || now == nil {
+		return (was == nil) != (now == nil)
+	}
+	return !os.SameFile(was, now) || was.Size() != now.Size() || !was.ModTime().Equal(now.ModTime())
+}
+
+func (w *profileWatch) load(src config.Source) (*config.Profile, error) {
+	w.stamp.Store(stampOf(src.Path))
+	if !src.Embedded() {
+		w.text, _ = config.Read(src) // Load meets the same error
+	}
+	w.real = src.Real
+	return config.Load(src)
+}
+
+// catchUp has a command see an edit that came just before it, ahead of the watcher.
+func (d *daemon) catchUp() {
+	if !d.profile.changed(d.Source) {
+		return
+	}
+	done := make(chan struct{})
+	if d.profile.catching.CompareAndSwap(nil, &done) {
+		go func() {
+			_ = d.reload(false) // `status` reports it
+			d.profile.catching.Store(nil)
+			close(done)
+		}()
+	}
+	if running := d.profile.catching.Load(); running != nil {
+		select {
+		case <-*running:
+		case <-time.After(catchUpTime):
+		}
+	}
+}
+
+// reload reads the profile again. Unless forced, it does nothing if the text is the same.
+func (d *daemon) reload(forced bool) error {
+	if d.Source.Embedded() {
+		return nil
+	}
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	defer d.profile.stamp.Store(stampOf(d.Source.Path))
+	var (
+		text []byte
+		next *config.Profile
+	)
+	src, err := config.Locate(d.Source.Path, "", os.Getenv) // a link may lead elsewhere now
+	if err == nil {
+		text, err = config.Read(src)
+	}
+	if !forced && src.Real == d.profile.real && bytes.Equal(text, d.profile.text) {
+		return nil
+	}
+	if d.profile.text, d.profile.real = text, src.Real; err == nil {
+		next, err = config.Parse(src, text)
+	}
+	if err == nil {
+		err = d.switchTo(next)
+	}
+	if err != nil {
+		err = fmt.Errorf("the profile was refused, and the last good one still serves: %w", err)
+		d.logf("%v", err)
+	} else {
+		d.logf("reloaded profile %s", next.Name)
+	}
+	return d.note("profile", err)
+}
+
+func (d *daemon) switchTo(next *config.Profile) error {
+	settings := d.broker.Settings()
+	old := settings.Profile
+	for _, field := range []struct {
+		name    string
+		changed bool
+	}{
+		{"name", next.Name != old.Name},
+		{"host or port", address(next) != address(old) && d.endpoint() != ""},
+		{"runtime_report_path", next.ReportPath != old.ReportPath},
+		{"runtime_log_path", next.LogPath != old.LogPath},
+	} {
+		if field.changed {
+			return fmt.Errorf("a change of %s needs `sluice daemon restart`", field.name)
+		}
+	}
+	if err := d.broker.Prepare(d.life, next); err != nil {
+		return err
+	}
+	if !next.PayloadLog && settings.Payloads != nil {
+		defer settings.Payloads.Close()
+		settings.Payloads = nil
+	} else if next.PayloadLog && settings.Payloads == nil {
+		settings.Payloads = audit.OpenPayloads(d.state.PayloadDir)
+	}
+	settings.Profile = next
+	d.broker.Apply(settings)
+	_ = d.arrange() // `status` reports it
+	return nil
+}
