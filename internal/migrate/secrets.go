@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"sluice/internal/agentcfg"
 	"sluice/internal/termtext"
@@ -18,7 +19,7 @@ const secretWord = `(?:token|secret|passw|passphrase|pwd|credential|bearer|cooki
 	`(?:api|access|private|licen[sc]e|app|account|master)[-_]?key|conn(?:ection)?[-_]?str|` +
 	`(?:\b|_)(?:keys?|auth|pass|pat|pw|dsn|sig|jwt)(?:\b|_))`
 
-type patterns struct{ name, flag, value, word, run, variable *regexp.Regexp }
+type patterns struct{ name, flag, value, word, run, encoded, variable *regexp.Regexp }
 
 var secret = sync.OnceValue(func() patterns {
 	return patterns{
@@ -28,8 +29,8 @@ var secret = sync.OnceValue(func() patterns {
 			`(?i:` + secretWord + `[\w.-]*["']?\s*[:=]\s*\S)`,     // a setting, a header, a query or JSON
 			`(?i:(?:^|\s)--?[\w-]*` + secretWord + `[\w-]*\s+\S)`, // a flag inside a shell command
 			`(?i:\b(?:bearer|basic)\s+\S)`,
-			`(?:^|[\s=])[A-Z][A-Z0-9_]+=\S`,     // a variable's value
-			`://[^/\s]*@|^[\w.-]+[:/][^\s@/]+@`, // a user and password
+			`(?:^|[\s=])[A-Z][A-Z0-9_]+=\S`,                           // a variable's value
+			`://[^/\s]*(?::\S*)?@|^[\w.-]+[:/][^\s@/]+@|^-p.*[^a-z-]`, // a user and password
 			`://\S*\?\S*=`,
 			`\b(?:sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|xapp|hf|npm|pypi|ntn|sbp|figd|tvly|pplx|ctx7sk|lin_api)[-_][\w-]{6}`,
 			`\b(?:AKIA|ASIA|AIza|eyJ)[\w-]{8}|PRIVATE KEY`,
@@ -37,6 +38,7 @@ var secret = sync.OnceValue(func() patterns {
 		}, "|")),
 		word:     regexp.MustCompile(`(?i)secret|passw|token`),
 		run:      regexp.MustCompile(`[A-Za-z0-9+]{16,}`),
+		encoded:  regexp.MustCompile(`[\w+/-]{20,}`),
 		variable: regexp.MustCompile(`^[A-Z][A-Z0-9_]*$`),
 	}
 })
@@ -69,10 +71,22 @@ func looksSecret(arg string) bool {
 	case p.word.MatchString(arg) && !p.variable.MatchString(arg) && !strings.HasPrefix(arg, "@"):
 		return true
 	}
-	return slices.ContainsFunc(p.run.FindAllString(arg, -1), func(run string) bool {
-		mixed := run != strings.ToLower(run) && run != strings.ToUpper(run)
-		return strings.ContainsAny(run, "0123456789") || mixed && len(run) >= 24 || p.variable.MatchString(run) && len(run) >= 20
-	})
+	return slices.ContainsFunc(p.run.FindAllString(arg, -1), hasDigit) || slices.ContainsFunc(p.encoded.FindAllString(arg, -1), jumbled)
+}
+
+func hasDigit(s string) bool { return strings.ContainsAny(s, "0123456789") }
+
+// jumbled reports whether text changes between capitals, small letters and
+// digits more often than names and paths do.
+func jumbled(text string) bool {
+	changes := 0
+	for i := 1; i < len(text); i++ {
+		a, b := rune(text[i-1]), rune(text[i])
+		if !strings.ContainsAny(text[i-1:i+1], "_+/-") && (unicode.IsUpper(a) != unicode.IsUpper(b) || unicode.IsDigit(a) != unicode.IsDigit(b)) {
+			changes++
+		}
+	}
+	return changes*4 >= len(text)
 }
 
 // isPath tells a path with a random-looking part from base64 that starts with a slash.
