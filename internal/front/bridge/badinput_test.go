@@ -232,7 +232,7 @@ func FuzzRequest(f *testing.F) {
 		}
 		resp := api.Response{Error: refused}
 		if refused == nil {
-			valid := jsontext.Value(bytes.TrimPrefix(data, []byte("\ufeff"))).IsValid(verbatim())
+			valid := jsontext.Value(bytes.TrimPrefix(data, []byte("\ufeff"))).IsValid(api.Verbatim())
 			if !valid || req.Caller != nil || !req.Op.Bridged() || req.Version != api.Version || !bytes.Contains(data, req.Arguments) {
 				t.Fatalf("admitted %+v", req)
 			}
@@ -243,7 +243,7 @@ func FuzzRequest(f *testing.F) {
 		parts, err := encodeResponse(resp)
 		must(t, err)
 		var got api.Response
-		must(t, json.Unmarshal(bytes.Join(parts, nil), &got, verbatim()))
+		must(t, json.Unmarshal(bytes.Join(parts, nil), &got, api.Verbatim()))
 		if !bytes.Equal(got.Result, resp.Result) || (got.Error == nil) != (refused == nil) {
 			t.Fatalf("%+v became %+v", resp, got)
 		}

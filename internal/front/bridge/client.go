@@ -32,7 +32,7 @@ func Do(ctx context.Context, dir string, req *api.Request) (*api.Response, error
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	data, err := json.Marshal(req, verbatim())
+	data, err := json.Marshal(req, api.Verbatim())
 	if err != nil {
 		return nil, err
 	}
@@ -159,7 +159,7 @@ func readResponse(f *file) (*api.Response, error) {
 		return nil, fmt.Errorf("cannot read the daemon's answer, so the outcome is unknown: %w", err)
 	}
 	var resp api.Response
-	if err := json.Unmarshal(data, &resp, verbatim()); err != nil {
+	if err := json.Unmarshal(data, &resp, api.Verbatim()); err != nil {
 		return nil, errors.New("the answer in the bridge is not a Sluice message, so the outcome is unknown")
 	}
 	return &resp, nil

@@ -45,11 +45,6 @@ const (
 
 func isHeld(name string) bool { return strings.HasSuffix(name, heldSuffix) }
 
-// verbatim lets what servers and users wrote pass as it is.
-func verbatim() json.Options {
-	return json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
-}
-
 func tooLarge(size int64) *api.Error {
 	return api.Errorf(api.KindUsage, "the request has %d bytes, and the limit is %d MiB", size, maxRequestBytes>>20)
 }
@@ -58,7 +53,7 @@ func tooLarge(size int64) *api.Error {
 func decodeRequest(data []byte) (*api.Request, *api.Error) {
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	var req api.Request
-	err := json.Unmarshal(data, &req, verbatim())
+	err := json.Unmarshal(data, &req, api.Verbatim())
 	var syntax *jsontext.SyntacticError
 	var shape *json.SemanticError
 	switch {
@@ -88,17 +83,9 @@ func admit(req *api.Request) *api.Error {
 
 func refusal(err *api.Error) *api.Response { return &api.Response{Error: err} }
 
-// encodeResponse returns the parts of a response file. The result is spliced
-// in, as the encoder would copy it and change its spacing.
+// encodeResponse returns the parts of a response file.
 func encodeResponse(resp api.Response) ([][]byte, error) {
-	result := resp.Result
-	resp.Version, resp.Release, resp.Result = api.Version, version.Release, nil
-	head, err := json.Marshal(&resp, verbatim())
-	if err != nil {
-		return nil, err
-	}
-	if len(result) == 0 {
-		return [][]byte{append(head, '\n')}, nil
-	}
-	return [][]byte{append(head[:len(head)-1], `,"result":`...), result, []byte("}\n")}, nil
+	resp.Version, resp.Release = api.Version, version.Release
+	head, result, err := resp.Encode()
+	return [][]byte{head, result, []byte("}\n")}, err
 }
