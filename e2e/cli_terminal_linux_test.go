@@ -47,11 +47,11 @@ func TestCLITerminalGetsNoControlSequenceFromAServer(t *testing.T) {
 	`)
 	const text, wipe = "safe\x1b]0;title\a\x1b[2J\u009b1A\u202e\bword", "\r\x1b[K"
 	e.WriteFile("tools", `{"name":"odd\u001b[2J","description":`+harness.Quote(text)+`,"inputSchema":{"type":"object"}}`+"\n")
+	e.OK("call", "f", "stderr", "text="+text)
 	for _, args := range [][]string{
 		{"call", "f", "echo", "--text", "text=" + text},
 		{"call", "f", "echo", "text=" + text},
 		{"call", "f", "error", "text=" + text},
-		{"call", "f", "stderr", "text=" + text},
 		{"call", "f", "progress", "text=" + text},
 		{"list"},
 		{"tools", "--json"},

@@ -40,7 +40,7 @@ func TestConformance(t *testing.T) {
 		unscored       []string
 	}{
 		{harness.Legacy, "/mcp/k", 30, []string{"server-session-lifecycle", "json-schema-2020-12"}},
-		{harness.Modern, "/mcp/k?session=suite", 37, []string{"http-header-validation", "http-custom-header-server-validation", "json-schema-2020-12"}},
+		{harness.Modern, "/mcp/k?session=suite", 37, []string{"json-schema-2020-12"}},
 	} {
 		t.Run(suite.revision, func(t *testing.T) {
 			t.Parallel()
@@ -56,21 +56,37 @@ func TestConformance(t *testing.T) {
 			}
 			// The exit status ignores warnings and unscored scenarios.
 			for _, scenario := range slices.Concat(scored, suite.unscored) {
-				files, _ := filepath.Glob(e.Path("out/server-" + scenario + "-2???-??-??T*/checks.json"))
-				if len(files) != 1 {
-					t.Errorf("%s has the reports %q", scenario, files)
-					continue
-				}
-				checks := harness.Decode[[]conformanceCheck](t, e.ReadFile(files[0]))
-				if !slices.ContainsFunc(checks, func(c conformanceCheck) bool { return c.Status == "SUCCESS" }) {
-					t.Errorf("%s passed no check", scenario)
-				}
-				for _, check := range checks {
-					if check.Status != "SUCCESS" && check.Status != "INFO" {
-						t.Errorf("%s: %+v", scenario, check)
-					}
-				}
+				conformancePassed(t, e, scenario)
 			}
 		})
+	}
+}
+
+// These scenarios drop the URL's query, and with it session=, so they need an upstream that is shared.
+func TestConformanceOfHeaders(t *testing.T) {
+	t.Parallel()
+	e := servingEnv(t, `k: {command: {{tool "everything-server"}}, shareable: true, qualifier: q}`, `qualifiers: {q: {tools: [test_simple_text]}}`)
+	for _, scenario := range []string{"http-header-validation", "http-custom-header-server-validation"} {
+		e.Launch(e.Command(harness.Tool(t, "conformance"),
+			"server", "--url", e.URL("/mcp/k"), "--scenario", scenario, "--spec-version", harness.Modern, "--output-dir", "out")).WaitUpTo(5 * time.Minute)
+		conformancePassed(t, e, scenario)
+	}
+}
+
+func conformancePassed(t *testing.T, e *harness.Env, scenario string) {
+	t.Helper()
+	files, _ := filepath.Glob(e.Path("out/server-" + scenario + "-2???-??-??T*/checks.json"))
+	if len(files) != 1 {
+		t.Errorf("%s has the reports %q", scenario, files)
+		return
+	}
+	checks := harness.Decode[[]conformanceCheck](t, e.ReadFile(files[0]))
+	if !slices.ContainsFunc(checks, func(c conformanceCheck) bool { return c.Status == "SUCCESS" }) {
+		t.Errorf("%s passed no check", scenario)
+	}
+	for _, check := range checks {
+		if check.Status != "SUCCESS" && check.Status != "INFO" {
+			t.Errorf("%s: %+v", scenario, check)
+		}
 	}
 }

@@ -179,7 +179,7 @@ func TestDaemonGivesWayToServe(t *testing.T) {
 	old := e.Broker().PID
 
 	broker := e.Start("serve")
-	harness.Eventually(t, "the old daemon is draining", func() bool { return !e.Run("call", "f", "pid", "--timeout", "1").Outcome().OK || broker.Stderr() != "" })
+	broker.AwaitStderr("taking the place")
 	open()
 	expectSame(t, "the call in flight", held.Wait().Text(), "drained")
 	broker.AwaitStderr("listening on")

@@ -70,15 +70,16 @@ func TestMergedListHasTheLeastTimeToLive(t *testing.T) {
 
 func TestLegacyClientIsSparedWhatItsRevisionForbids(t *testing.T) {
 	t.Parallel()
-	e := protoProfile(t, protoFault("f", "-era modern -bare -tools-file {{work}}/tools"))
+	e := protoProfile(t, protoFault("f", "-era modern -tools-file {{work}}/tools"))
 	e.WriteFile("tools", `{"name":"reply_array","inputSchema":{"type":"object"},"outputSchema":{"type":"array"}}`+"\n"+
 		`{"name":"reply_object","inputSchema":{"type":"object"},"outputSchema":{"type":"object"}}`)
 	e.Serve()
 	for revision, want := range map[string][2]string{harness.Legacy: {"", ""}, harness.Modern: {`{"type":"array"}`, "[1]"}} {
 		c := e.Dial(harness.OverHTTP, "f", harness.Options{Revision: revision})
 		list := c.Request("tools/list", "")
-		protoWant(t, list, "result tools 0 outputSchema", want[0])
-		protoWant(t, list, "result tools 1 outputSchema", `{"type":"object"}`)
+		first := slices.Index(list.Each("name", "result", "tools"), "reply_array")
+		protoWant(t, list, fmt.Sprint("result tools ", first, " outputSchema"), want[0])
+		protoWant(t, list, fmt.Sprint("result tools ", first+1, " outputSchema"), `{"type":"object"}`)
 		m := c.Call("reply", `{"json":`+harness.Quote(`{"content":[{"type":"text","text":"kept"}],"structuredContent":[1]}`)+`}`)
 		protoWant(t, m, "result structuredContent", want[1])
 		protoWant(t, m, "result content 0 text", "kept")
@@ -91,7 +92,7 @@ func TestContentIsAdaptedToAnOlderRevision(t *testing.T) {
 	const result = `{"content":[{"type":"audio","data":"AA==","mimeType":"audio/wav"},` +
 		`{"type":"resource_link","uri":"fault://note","name":"note"},{"type":"hologram"}]}`
 	for revision, want := range map[string]string{
-		"2024-11-05": "hologram", "2025-03-26": "audio hologram", "2025-06-18": "audio resource_link hologram",
+		"2024-11-05": "resource hologram", "2025-03-26": "audio hologram", "2025-06-18": "audio resource_link hologram",
 	} {
 		m := e.Dial(harness.OverHTTP, "f", harness.Options{Revision: revision}).Call("reply", `{"json":`+harness.Quote(result)+`}`)
 		kinds := slices.DeleteFunc(m.Each("type", "result", "content"), func(kind string) bool { return kind == "text" })

@@ -64,7 +64,8 @@ func realCompare(t *testing.T, e *harness.Env, steps []realStep, program string,
 					for _, member := range []string{"serverInfo", "capabilities"} {
 						got, direct := c.Handshake, direct.Handshake
 						got.Result, direct.Result = []byte(got.Get("result", member)), []byte(direct.Get("result", member))
-						if realPayload(t, got) != realPayload(t, direct) {
+						// Any list can change behind a broker, by a reload or a correction of its cache.
+						if realPayload(t, got) != strings.ReplaceAll(realPayload(t, direct), `"listChanged":false`, `"listChanged":true`) {
 							t.Errorf("%s is %s, and directly %s", member, got.Result, direct.Result)
 						}
 					}

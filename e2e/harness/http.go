@@ -184,8 +184,8 @@ func (l *httpLink) exchange(raw string, p *Pending) error {
 	defer resp.Body.Close()
 	answered := false
 	return readMessages(resp, func(m Message) {
-		// A reply under another id is a stray, as it is on stdio.
-		if id := idOf(m); m.Method == "" && !answered && (id == p.ID || id == "null") {
+		// A reply under another id is a stray, as it is on stdio, unless the request is too broken to have one.
+		if id := idOf(m); m.Method == "" && !answered && (id == p.ID || id == "null" || p.ID == "null") {
 			answered = true
 			p.settle(m)
 		} else {

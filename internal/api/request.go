@@ -65,6 +65,9 @@ type Request struct {
 	Pairs          []string       `json:"pairs,omitzero"`
 	TimeoutSeconds float64        `json:"timeout_seconds,omitzero"`
 
+	// Progress asks for a call's progress, which only a terminal shows.
+	Progress bool `json:"progress,omitzero"`
+
 	Query   string `json:"query,omitzero"`
 	Limit   int    `json:"limit,omitzero"`
 	Refresh bool   `json:"refresh,omitzero"`

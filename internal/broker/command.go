@@ -122,8 +122,11 @@ func (c *command) call(ctx context.Context, s *Session, resp *api.Response) erro
 		return err
 	}
 	r := s.Accept(ctx, m, nil)
+	if c.Progress {
+		r.meta = jsonrpc.Split([]byte(`{"progressToken":1}`))
+	}
 	r.command = &commandCall{pairs: c.Pairs, timeout: time.Duration(min(c.TimeoutSeconds, maxCommandTimeout.Seconds()) * float64(time.Second))}
-	var out lastReply
+	out := terminal{command: c}
 	r.Run(&out)
 	failed := r.failure != nil || r.isError
 	switch {
@@ -172,11 +175,28 @@ func (r *Request) typeArguments(tool *mcp.Item) error {
 	return err
 }
 
-// lastReply is a Stream that keeps only the reply.
-type lastReply struct{ reply *jsonrpc.Message }
+// terminal is the Stream of a command. It shows progress, and keeps the reply.
+type terminal struct {
+	command *command
+	reply   *jsonrpc.Message
+	shownAt time.Time
+}
 
-func (*lastReply) Send(*jsonrpc.Message) error { return nil }
-func (l *lastReply) Reply(m *jsonrpc.Message)  { l.reply = m }
+func (t *terminal) Send(m *jsonrpc.Message) error {
+	if m.Method != mcp.Progress || time.Since(t.shownAt) < 50*time.Millisecond {
+		return nil
+	}
+	params := jsonrpc.Split(m.Params)
+	text := string(params.Get("progress"))
+	if params.Has("total") {
+		text += "/" + string(params.Get("total"))
+	}
+	t.shownAt = time.Now()
+	t.command.report(fmt.Sprintf("%.40s %.200s", text, params.Text("message")))
+	return nil
+}
+
+func (t *terminal) Reply(m *jsonrpc.Message) { t.reply = m }
 
 // manage answers the requests that need no session.
 func (c *command) manage(resp *api.Response) error {

@@ -100,7 +100,7 @@ func (b *binding) look(ctx context.Context, c mcp.Client, kind mcp.Kind) (*sight
 			st, err := b.acquire(ctx, c)
 			if err == nil {
 				st.Release()
-			} else if s.life.Err() != nil {
+			} else if isClosed(s.Done()) {
 				return nil // which is no reason for the others to fail
 			}
 			return err
@@ -210,7 +210,7 @@ func (b *Broker) patience(findings []finding) time.Duration {
 }
 
 func (s *Session) view(seen *sight, c mcp.Client) mcp.View {
-	v := mcp.View{Adapt: c.Era() == mcp.Legacy && seen.hello.Era == mcp.Modern, Tasks: s.extended(seen, c)}
+	v := mcp.View{Adapt: c.Era() == mcp.Legacy && (seen.hello.Era == mcp.Modern || s.merged()), Tasks: s.extended(seen, c)}
 	if s.merged() && !s.command {
 		v.Prefix = seen.entry.Key + separator
 	}
@@ -278,7 +278,7 @@ func (r *Request) list(ctx context.Context, kind mcp.Kind) ([]byte, error) {
 			for _, item := range s.visible(f.sight, kind, r.client) {
 				items = append(items, view.Render(kind, item))
 			}
-			if f.sight.worker != nil && !f.sight.list.Expires.IsZero() {
+			if !f.sight.list.Expires.IsZero() {
 				left = max(0, time.Until(f.sight.list.Expires))
 			}
 		}

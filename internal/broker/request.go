@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"time"
@@ -11,9 +12,9 @@ import (
 	"sluice/internal/mcp"
 )
 
-// Stream carries what answers one request. Its methods are called from Run's goroutine, and may block.
+// Stream carries what answers one request. Its methods are called from Run's goroutine.
 type Stream interface {
-	// Send passes on a notification or a question that comes before the reply.
+	// Send passes on a notification or a question that comes before the reply. It must not block.
 	Send(*jsonrpc.Message) error
 	// Reply is called once, last. A request that its client cancelled has no reply, and gives nil.
 	Reply(*jsonrpc.Message)
@@ -179,7 +180,7 @@ func (r *Request) Run(stream Stream) {
 	} else {
 		reply = r.serve(r.ctx, direct{r, stream})
 	}
-	if context.Cause(r.ctx) == error(errCancelled) {
+	if errors.Is(context.Cause(r.ctx), errCancelled) {
 		reply = nil
 	}
 	r.session.mu.Lock()

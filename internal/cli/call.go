@@ -65,7 +65,7 @@ func (f *callFlags) request(cmd *cobra.Command, args []string) (*api.Request, er
 	if err := toolargs.CheckPairs(pairs); err != nil {
 		return nil, usagef("%v", err)
 	}
-	req.Pairs = pairs
+	req.Pairs, req.Progress = pairs, isTerminal(cmd.ErrOrStderr())
 	if f.maxChars < 0 {
 		return nil, usagef("--max-chars cannot be negative")
 	}

@@ -54,9 +54,11 @@ func Connect(src config.Source, hello *api.Request, stdin, stdout *os.File, stde
 		if long, ok := errors.AsType[*jsonrpc.TooLongError](err); ok {
 			id, _ := jsonrpc.Salvage(long.Head, long.Tail)
 			p.fail(id, jsonrpc.CodeInvalidRequest, long.Error())
-		} else if err != nil {
+		} else if errors.Is(err, io.EOF) {
 			p.drain()
 			return nil
+		} else if err != nil {
+			return err
 		} else {
 			p.send(line)
 		}

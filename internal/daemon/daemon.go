@@ -216,7 +216,9 @@ func (d *daemon) close(hurry context.Context, loops *sync.WaitGroup) {
 		web.Close()
 	}
 	waiting := d.socket.Close()
-	d.writeReport()
+	if err := d.writeReport(); err != nil {
+		d.logf("%v", err)
+	}
 	d.seat.leave()
 	for _, b := range bridges { // last, as a `stop` through one waits for this
 		b.Close()

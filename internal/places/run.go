@@ -94,6 +94,11 @@ func (r Run) prepareDirs() error {
 	if r.foreign {
 		prepare = sharedDir
 	}
+	if !r.foreign { // nothing is to be made in a root that is someone else's
+		if err := privfile.CheckDir(filepath.Dir(r.Dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
 	if err := prepare(r.Dir); err != nil {
 		return err
 	}

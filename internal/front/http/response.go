@@ -3,6 +3,7 @@ package http
 import (
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,41 +20,79 @@ const (
 	// A modern error has its own status, so none is sent until the five minutes
 	// that JavaScript clients wait for one are nearly up.
 	modernPatience = 4 * time.Minute
+	eventStart     = "event: message\ndata: "
 )
 
-var errNoStream = errors.New("the client does not accept an event stream")
+var (
+	errNoStream = errors.New("the client does not accept an event stream")
+	errGone     = errors.New("the request has ended")
+)
 
-// response answers one HTTP request: with JSON if the reply comes first, and else with a stream of events.
+// response answers one HTTP request: with JSON if the reply comes first, and
+// else with a stream of events. A stream has a goroutine of its own, so that a
+// client that does not read holds up neither its call nor its worker.
 type response struct {
 	w       http.ResponseWriter
 	request *http.Request
 	modern  bool
 	opens   string // the id of the session that a successful reply begins
 	failed  bool
+	began   time.Time
 
-	mu        sync.Mutex // guards w and the rest, against the pulse
-	streaming bool
-	done      bool
+	mu      sync.Mutex // guards the rest
+	pulse   *time.Timer
+	events  *jsonrpc.Mailbox[[][]byte] // nil until the stream begins; nil parts end it
+	written chan struct{}              // closed when the stream has ended
+	done    bool
 }
+
+// respond begins an answer, which the caller must end.
+func respond(w http.ResponseWriter, r *http.Request, modern bool, opens string) *response {
+	o := &response{w: w, request: r, modern: modern, opens: opens, began: time.Now()}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.pulse = time.AfterFunc(pulseEvery, func() {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		if o.modern && o.events == nil && !o.done && time.Since(o.began) < modernPatience || o.event(1, comment()) == nil {
+			o.pulse.Reset(pulseEvery)
+		}
+	})
+	return o
+}
+
+func comment() []byte { return []byte(":\n\n") }
 
 func acceptsEvents(r *http.Request) bool {
 	accept := strings.ToLower(strings.Join(r.Header["Accept"], ","))
 	return accept == "" || strings.Contains(accept, "text/event-stream") || strings.Contains(accept, "/*")
 }
 
-// Send implements broker.Stream.
+// Send implements broker.Stream. It never blocks: notifications that a client is far behind on are dropped.
 func (o *response) Send(m *jsonrpc.Message) error {
+	weight := 0
+	if m.IsNotification() {
+		weight = m.Size()
+	}
+	head, payload := m.Parts()
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	head, payload := m.Parts()
-	return o.event([]byte("event: message\ndata: "), head, payload, []byte("}\n\n"))
+	return o.event(weight, []byte(eventStart), head, payload, []byte("}\n\n"))
 }
 
-func (o *response) event(parts ...[]byte) error {
-	if err := o.request.Context().Err(); err != nil {
-		return err
+// open begins the stream before it has anything to carry.
+func (o *response) open() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.event(0, comment())
+}
+
+// event queues text for the stream. Text of no weight is never dropped.
+func (o *response) event(weight int, parts ...[]byte) error {
+	if o.done || o.request.Context().Err() != nil {
+		return errGone
 	}
-	if !o.streaming {
+	if o.events == nil {
 		if !acceptsEvents(o.request) {
 			return errNoStream
 		}
@@ -61,47 +100,45 @@ func (o *response) event(parts ...[]byte) error {
 		h.Set("Content-Type", "text/event-stream")
 		h.Set("Cache-Control", "no-cache")
 		h.Set("X-Accel-Buffering", "no")
-		if o.streaming = true; o.opens != "" {
+		if o.opens != "" {
 			h.Set(headerSession, o.opens)
 		}
+		o.events, o.written = jsonrpc.NewMailbox[[][]byte](), make(chan struct{})
+		go o.stream()
 	}
-	write(o.w, parts)
-	return http.NewResponseController(o.w).Flush()
+	o.events.Offer(parts, weight)
+	return nil
 }
 
-// pulse sends a comment, and reports whether another is worth sending.
-func (o *response) pulse() bool {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return !o.done && o.event([]byte(":\n\n")) == nil
-}
-
-// keepAlive pulses until the function that it returns is called.
-func (o *response) keepAlive() (stop func()) {
-	began := time.Now()
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	var timer *time.Timer
-	timer = time.AfterFunc(pulseEvery, func() {
-		o.mu.Lock()
-		early := o.modern && !o.streaming && !o.done && time.Since(began) < modernPatience
-		o.mu.Unlock()
-		if early || o.pulse() {
-			timer.Reset(pulseEvery)
+func (o *response) stream() {
+	defer close(o.written)
+	for range o.events.Ready() {
+		for parts, ok := o.events.Take(); ok; parts, ok = o.events.Take() {
+			if parts == nil {
+				return
+			}
+			write(o.w, parts)
 		}
-	})
-	return func() {
-		o.mu.Lock()
-		defer o.mu.Unlock()
-		o.done = true
-		timer.Stop()
+		_ = http.NewResponseController(o.w).Flush() // a failure ends the request's context
+	}
+}
+
+// end returns once nothing more will be written.
+func (o *response) end() {
+	o.mu.Lock()
+	o.done = true
+	o.pulse.Stop()
+	o.mu.Unlock()
+	if o.events != nil {
+		o.events.Put(nil)
+		<-o.written
 	}
 }
 
 // Reply implements broker.Stream.
 func (o *response) Reply(m *jsonrpc.Message) {
 	if m == nil { // an empty stream is the only answer that says nothing
-		if !o.pulse() {
+		if o.open() != nil {
 			o.finish(http.StatusAccepted, nil)
 		}
 		return
@@ -128,12 +165,13 @@ func statusOf(code int) int {
 func (o *response) finish(status int, parts ...[]byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	switch o.done = true; {
-	case parts[0] == nil && !o.streaming:
+	defer func() { o.done = true }()
+	switch {
+	case parts[0] == nil && o.events == nil:
 		o.w.WriteHeader(http.StatusAccepted)
 	case parts[0] == nil:
-	case o.streaming:
-		_ = o.event(append(append([][]byte{[]byte("event: message\ndata: ")}, parts...), []byte("\n\n"))...) // nobody is left to tell
+	case o.events != nil:
+		_ = o.event(0, slices.Concat([][]byte{[]byte(eventStart)}, parts, [][]byte{[]byte("\n\n")})...) // nobody is left to tell
 	default:
 		if o.opens != "" && !o.failed {
 			o.w.Header().Set(headerSession, o.opens)

@@ -107,15 +107,15 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	headers := mcp.Headers(r.Header)
-	out := &response{w: w, request: r, modern: broker.IsModern(m, headers)}
+	modern, opens := broker.IsModern(m, headers), ""
 	var e *entry
 	switch {
-	case out.modern:
+	case modern:
 		e, err = s.sessions.named(r)
 	case m.Method == mcp.Initialize && m.IsRequest():
 		client, _ := mcp.LegacyClient(m.Body) // the broker refuses a bad one
 		if e, err = s.sessions.begin(r, client); err == nil {
-			out.opens = e.key
+			opens = e.key
 		}
 	default:
 		if e = s.legacy(w, r, m.ID); e == nil {
@@ -134,12 +134,13 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request) {
 	}
 	// Closing a modern request cancels it. A legacy one runs on.
 	ctx := context.Background()
-	if out.modern {
+	if modern {
 		ctx = r.Context()
 	}
-	defer out.keepAlive()()
+	out := respond(w, r, modern, opens)
+	defer out.end()
 	e.Accept(ctx, m, headers).Run(out)
-	if out.opens != "" && out.failed {
+	if opens != "" && out.failed {
 		s.sessions.drop(e)
 	}
 }
@@ -174,8 +175,8 @@ func (s *Server) postBatch(w http.ResponseWriter, r *http.Request, body []byte) 
 		fail(w, http.StatusBadRequest, nil, bad)
 		return
 	}
-	out := &response{w: w, request: r}
-	defer out.keepAlive()()
+	out := respond(w, r, false, "")
+	defer out.end()
 	out.finish(http.StatusOK, e.AcceptBatch(context.Background(), elements)(out.Send))
 }
 
@@ -205,31 +206,14 @@ func (s *Server) follow(w http.ResponseWriter, r *http.Request, session *broker.
 		refuse(w, http.StatusNotAcceptable, "GET gives text/event-stream")
 		return
 	}
-	box := jsonrpc.NewMailbox[*jsonrpc.Message]()
-	defer session.Attach(func(m *jsonrpc.Message) {
-		if m.IsRequest() { // a worker bounds its questions
-			box.Put(m)
-		} else {
-			box.Offer(m, m.Size())
-		}
-	})()
-	out := &response{w: w, request: r}
-	out.pulse()
-	defer out.keepAlive()()
-	for {
-		for m, ok := box.Take(); ok; m, ok = box.Take() {
-			if out.Send(m) != nil {
-				return
-			}
-		}
-		select {
-		case <-box.Ready():
-		case <-r.Context().Done():
-			return
-		case <-session.Done():
-			return
-		case <-s.closing:
-			return
-		}
+	out := respond(w, r, false, "")
+	defer out.end()
+	// Attached first, so that a client that sees the stream open misses nothing.
+	defer session.Attach(func(m *jsonrpc.Message) { _ = out.Send(m) })() // it fails only as the request ends
+	_ = out.open()
+	select {
+	case <-r.Context().Done():
+	case <-session.Done():
+	case <-s.closing:
 	}
 }

@@ -142,10 +142,8 @@ func (s *Server) serve(conn *net.UnixConn) (linger bool) {
 	_ = conn.SetReadDeadline(time.Now().Add(helloTimeout)) // fails only once it is closed
 	req, refusal := readRequest(in)
 	_ = conn.SetReadDeadline(time.Time{})
-	if req == nil {
-		if refusal != nil {
-			respond(out, &api.Response{Error: refusal})
-		}
+	if refusal != nil {
+		respond(out, &api.Response{Error: refusal})
 		return false
 	}
 	origin := broker.Origin{Transport: audit.TransportUnix}
@@ -171,13 +169,12 @@ func (s *Server) serve(conn *net.UnixConn) (linger bool) {
 	return req.Op == api.OpStop && resp.Error == nil
 }
 
-// readRequest returns neither if the peer went away in silence.
 func readRequest(in *jsonrpc.Reader) (*api.Request, *api.Error) {
 	line, err := in.Line()
 	if errors.As(err, new(*jsonrpc.TooLongError)) {
 		return nil, api.Errorf(api.KindUsage, "%v", err)
 	} else if err != nil {
-		return nil, nil
+		return nil, api.Errorf(api.KindUsage, "no request came")
 	}
 	var req api.Request
 	if json.Unmarshal(line, &req, api.Verbatim()) != nil || req.Version != api.Version {
