@@ -142,6 +142,22 @@ func TestAnEditThatWouldSpreadIsRefused(t *testing.T) {
 	}
 }
 
+// An edit finds its place by name, so a name that is not unique on the way there stops it.
+func TestRepeatedNamesAreNoticed(t *testing.T) {
+	for text, repeated := range map[string]bool{
+		`{"mcpServers": {"": {"command": "a"}, "": {"command": "b"}}}`:                 true,
+		`{"mcpServers": {"a": {"command": "a", "": 1, "": 2}}}`:                        true,
+		`{"mcpServers": {}, "mcpServers": {"a": {"command": "a"}}, "x": 1, "x": 2}`:    true,
+		`{"projects": {"": {}, "": {"mcpServers": {"a": {"command": "a"}}}}}`:          true,
+		`{"projects": {"": {}}, "mcpServers": {"": {"command": "a"}}, "x": 1, "x": 2}`: false,
+	} {
+		servers, err := Location{Client: ClaudeCode}.Servers(mustParse(t, JSON, text))
+		if got := err != nil || servers[0].Obstacle != ""; got != repeated {
+			t.Errorf("%s: refused is %v (%v)", text, got, err)
+		}
+	}
+}
+
 func TestParseErrorsGiveAPlaceAndNoText(t *testing.T) {
 	for _, c := range []struct {
 		format     Format

@@ -54,7 +54,7 @@ func (l Location) Servers(d *Document) ([]*Server, error) {
 func (c Client) section(d *Document, path []string, project string) ([]*Server, error) {
 	list := d.Root
 	for _, name := range path {
-		if list != nil && list.repeated == name {
+		if list != nil && slices.Contains(list.repeated, name) {
 			return nil, fmt.Errorf("%q appears twice; remove one", name)
 		}
 		list = list.Get(name)
@@ -64,8 +64,8 @@ func (c Client) section(d *Document, path []string, project string) ([]*Server, 
 		return nil, nil
 	case list.Kind != Object:
 		return nil, fmt.Errorf("%q is not an object of named servers", strings.Join(path, "."))
-	case list.repeated != "":
-		return nil, fmt.Errorf("the server %q appears twice; remove one", list.repeated)
+	case list.repeated != nil:
+		return nil, fmt.Errorf("the server %q appears twice; remove one", list.repeated[0])
 	}
 	var servers []*Server
 	for _, m := range list.Members {
@@ -86,8 +86,8 @@ func (s *Server) read() string {
 		return "it shares text with other entries through a YAML anchor"
 	case e.Kind != Object:
 		return "it is not a server entry"
-	case e.repeated != "":
-		return fmt.Sprintf("its field %q appears twice", e.repeated)
+	case e.repeated != nil:
+		return fmt.Sprintf("its field %q appears twice", e.repeated[0])
 	case s.URL() != "" || kind != "" && kind != "stdio" && kind != "local":
 		return "it is a remote server"
 	case !command.present() && s.off():

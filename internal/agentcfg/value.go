@@ -30,9 +30,9 @@ type Value struct {
 	Members []*Member // in file order
 
 	byName   map[string]*Member
-	repeated string // a name that occurs twice among Members
-	anchored bool   // YAML: other parts of the file may refer to it
-	target   *Value // of an Alias
+	repeated []string // the names that occur twice among Members
+	anchored bool     // YAML: other parts of the file may refer to it
+	target   *Value   // of an Alias
 	at       span
 	braces   *braces // of an object written between { and }
 }
@@ -93,7 +93,7 @@ func (v *Value) add(m *Member) {
 		v.byName = map[string]*Member{}
 	}
 	if v.byName[m.Name] != nil {
-		v.repeated = m.Name
+		v.repeated = append(v.repeated, m.Name)
 	}
 	v.byName[m.Name] = m
 	v.Members = append(v.Members, m)
