@@ -57,10 +57,10 @@ func TestFindings(t *testing.T) {
 		{"pass_env: ['*', SET, TOKEN]", api.Listing{Error: "exit status 1"}, RepairNeeded, []string{"start-failed: exit status 1; if it needs TOKEN, which"}},
 		{"", api.Listing{Problems: []string{"no name"}, Tools: []jsontext.Value{[]byte("7")}}, RepairNeeded, []string{"malformed-tool: no name; update"}},
 		{"deny_tools: [delete_fiel]", tools("delete_file"), NotApplicable, []string{"names delete_fiel, which the server does not list; write delete_file"}},
-		{"", tools(name(46)), NotApplicable, nil},
-		{"", tools(name(47)), NotApplicable, []string{"merged, Gemini CLI will cut"}},
-		{"", tools(name(55)), NotApplicable, []string{"front, Gemini CLI will cut or drop " + name(55) + "; give the agent's entry a name of at most 3 characters"}},
-		{"", tools(name(61)), NotApplicable, []string{"Gemini CLI, Cursor, Hermes, VS Code will cut or drop " + name(61) + "; use such tools"}},
+		{"", tools(name(45)), NotApplicable, nil},
+		{"", tools(name(46)), NotApplicable, []string{"merged, Hermes will cut"}},
+		{"", tools(name(55)), NotApplicable, []string{"front, Hermes, Gemini CLI will cut or drop " + name(55) + "; give the agent's entry a name of at most 2 characters"}},
+		{"", tools(name(61)), NotApplicable, []string{"Hermes, Gemini CLI, Cursor, VS Code will cut or drop " + name(61) + "; use such tools"}},
 		{"allow_tools: []", tools(name(61)), NotApplicable, nil},
 	} {
 		d := Examine(upstream(t, c.fields), shell, false, answering(c.listing))

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,27 +9,29 @@ import (
 	"sluice/internal/config"
 )
 
-// A clientLimit is how many characters of a server's and a tool's name, taken
-// together, a client has room for: its limit, less what it adds itself.
 type clientLimit struct {
 	client string
-	room   int
+	// room is how many characters of a server's and a tool's name, taken together,
+	// the client has room for: its limit, less what it adds itself.
+	room int
+	// server is the length to which it first cuts the server's name, if it does.
+	server int
 }
 
 // clientLimits gives the tightest first.
 func clientLimits() []clientLimit {
 	return []clientLimit{
-		{"Gemini CLI", 63 - len("mcp_"+"_")},
-		{"Cursor", 60},
-		{"Hermes", 64},
-		{"VS Code", 64},
-		{"Claude Code", 128 - len("mcp__"+"__")},
-		{"Codex", 128 - len("mcp__"+"__")},
+		{client: "Hermes", room: 64 - len("mcp__"+"__")},
+		{client: "Gemini CLI", room: 63 - len("mcp_"+"_")},
+		{client: "Cursor", room: 59}, // its message says 60, but it drops a name of that length too
+		{client: "VS Code", room: 64 - len("mcp_"+"_"), server: 18 - len("mcp_"+"_")},
+		{client: "Claude Code", room: 128 - len("mcp__"+"__")},
+		{client: "Codex", room: 128 - len("mcp__"+"__")},
 	}
 }
 
-// mergedExtra is what /mcp adds, under the entry that `migrate --http` writes.
-const mergedExtra = len("sluice" + "__")
+// mergedEntry is the name of the entry that `migrate --http` writes.
+const mergedEntry = "sluice"
 
 func longNames(u *config.Upstream, names []string) []Finding {
 	room := clientLimits()[0].room - len(u.Key)
@@ -38,7 +41,7 @@ func longNames(u *config.Upstream, names []string) []Finding {
 		case u.Policy.CheckName(name) != nil: // no client sees it
 		case len(name) > room:
 			always = append(always, name)
-		case len(name)+mergedExtra > room:
+		case len(mergedEntry+"__"+name) > room:
 			merged = append(merged, name)
 		}
 	}
@@ -49,11 +52,11 @@ func longNames(u *config.Upstream, names []string) []Finding {
 			fix = fmt.Sprintf("give the agent's entry a name of at most %d characters, or leave such tools out with `deny_tools`", left)
 		}
 		findings = append(findings, Finding{NameTooLong, true,
-			fmt.Sprintf("with the server's name in front, %s will cut or drop %s", affected(len(u.Key)+longest(always)), some(always)), fix})
+			fmt.Sprintf("with the server's name in front, %s will cut or drop %s", affected(u.Key, longest(always)), some(always)), fix})
 	}
 	if len(merged) > 0 {
 		findings = append(findings, Finding{NameTooLong, true,
-			fmt.Sprintf("where all upstreams are merged, %s will cut or drop %s", affected(len(u.Key)+mergedExtra+longest(merged)), some(merged)),
+			fmt.Sprintf("where all upstreams are merged, %s will cut or drop %s", affected(mergedEntry, len(u.Key+"__")+longest(merged)), some(merged)),
 			"give it an entry of its own, with `sluice connect " + u.Key + "`, or a shorter key"})
 	}
 	return findings
@@ -63,10 +66,10 @@ func longest(names []string) int {
 	return len(slices.MaxFunc(names, func(a, b string) int { return len(a) - len(b) }))
 }
 
-func affected(length int) string {
+func affected(server string, tool int) string {
 	var clients []string
 	for _, limit := range clientLimits() {
-		if length > limit.room {
+		if min(len(server), cmp.Or(limit.server, len(server)))+tool > limit.room {
 			clients = append(clients, limit.client)
 		}
 	}
