@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -51,13 +50,9 @@ with --env NAME, which keeps their values out of the profile.`,
 }
 
 func (f *addFlags) run(cmd *cobra.Command, key, command string, args []string) error {
-	src, err := hostSource(cmd)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	src, err := editableSource(cmd)
+	if err != nil {
 		return err
-	}
-	if src.Embedded() {
-		path := config.DefaultPath(program(), os.Getenv)
-		src = config.Source{Path: path, Real: path}
 	}
 	entry, err := f.entry(key, command, args)
 	if err != nil {

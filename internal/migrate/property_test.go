@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -184,6 +185,10 @@ func allowed(marked string) *regexp.Regexp {
 }
 
 func TestGeneratedFilesMigrateAndComeBack(t *testing.T) {
+	apps := ".config"
+	if runtime.GOOS == "darwin" {
+		apps = "Library/Application Support"
+	}
 	for _, c := range []struct {
 		client    agentcfg.Client
 		file, key string
@@ -195,6 +200,7 @@ func TestGeneratedFilesMigrateAndComeBack(t *testing.T) {
 		{agentcfg.Cursor, ".cursor/mcp.json", "mcpServers"},
 		{agentcfg.Hermes, ".hermes/config.yaml", "mcp_servers"},
 		{agentcfg.VSCode, ".vscode-server/data/User/mcp.json", "servers"},
+		{agentcfg.ClaudeDesktop, apps + "/Claude/claude_desktop_config.json", "mcpServers"},
 	} {
 		t.Run(string(c.client), func(t *testing.T) {
 			t.Parallel()
