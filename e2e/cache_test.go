@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"sluice/e2e/harness"
 )
@@ -247,4 +248,22 @@ func TestCacheAndOtherStateHoldNoSecret(t *testing.T) {
 		all += content
 	}
 	expectHolds(t, "the state", all, "Describes the process.")
+}
+
+func TestCacheServesAnOldEntryAndRefreshesItOnce(t *testing.T) {
+	e := dormantEnv(t, fileTools)
+	offerTools(e, "old")
+	e.OK("tools")
+	dir := e.Broker().StateDir + "/catalog"
+	e.OK("stop")
+	for path := range filesUnder(t, dir) {
+		if err := os.Chtimes(path, time.Time{}, time.Now().Add(-25*time.Hour)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	offerTools(e, "new")
+	expectSame(t, "the list at first", e.OK("tools"), "f__old\n")
+	harness.Eventually(t, "the entry is refreshed", func() bool { return e.OK("tools") == "f__new\n" })
+	e.AwaitServers()
+	expectSame(t, "servers started", startsSoFar(e), 2)
 }

@@ -64,7 +64,6 @@ func TestConformance(t *testing.T) {
 
 // These scenarios drop the URL's query, and with it session=, so they need an upstream that is shared.
 func TestConformanceOfHeaders(t *testing.T) {
-	t.Parallel()
 	e := servingEnv(t, `k: {command: {{tool "everything-server"}}, shareable: true, qualifier: q}`, `qualifiers: {q: {tools: [test_simple_text]}}`)
 	for _, scenario := range []string{"http-header-validation", "http-custom-header-server-validation"} {
 		e.Launch(e.Command(harness.Tool(t, "conformance"),
