@@ -135,3 +135,18 @@ func TestWorkspaceIsFixedForTheSession(t *testing.T) {
 	expectRefusal(t, "another after a restart", e.Do("POST", "/mcp/f?workspace="+e.Path("b"), call, "Mcp-Session-Id", c.SessionID()).Outcome())
 	expectSame(t, "the workspace", workspaceOf(t, c.Text("whoami", "")), e.Path("a"))
 }
+
+func TestWorkspaceIsFixedForANamedSession(t *testing.T) {
+	e := servingEnv(t, workspaceEntry("f", "workspace", "{{work}}"))
+	makeDirs(e, "a", "b")
+	call := func(dir string) harness.Result {
+		return e.Run("call", "f", "whoami", "--session", "s", "--workspace", dir)
+	}
+	expectSame(t, "exit codes", []int{call("a").Code, call("b").Code, call("a").Code}, []int{0, 2, 0})
+	e.OK("restart", "f", "--session", "s")
+	expectSame(t, "after a restart", workspaceOf(t, call("b").Outcome().Text), e.Path("b"))
+
+	modern := harness.Options{Revision: harness.Modern, NoHandshake: true}
+	e.HTTP("/mcp/f?session=s&workspace="+e.Path("a"), modern).Text("pid", "")
+	expectSame(t, "over HTTP", e.HTTP("/mcp/f?session=s&workspace="+e.Path("b"), modern).Call("pid", "").Status, http.StatusBadRequest)
+}

@@ -77,6 +77,7 @@ type Broker struct {
 	sessions  map[*Session]struct{}
 	commands  int // how many of those are commands
 	lastOwner int
+	pins      map[pin]string
 	flights   map[string]*flight
 	undecided map[string]time.Time // qualifications in which nothing started
 	slow      map[string]time.Time // upstreams that a merged list went without
@@ -92,7 +93,7 @@ func New(s Settings, state places.State, key privfile.Key, log *audit.Log, stder
 		instance:    "sluice-" + rand.Text()[:6],
 		statePrefix: "sluice." + hex.EncodeToString(mark[:4]) + ".",
 		draining:    make(chan struct{}), nudged: make(chan struct{}, 1),
-		sessions: map[*Session]struct{}{}, flights: map[string]*flight{},
+		sessions: map[*Session]struct{}{}, pins: map[pin]string{}, flights: map[string]*flight{},
 		undecided: map[string]time.Time{}, slow: map[string]time.Time{}, refreshed: map[string]time.Time{},
 	}
 	b.life, b.end = context.WithCancelCause(context.Background())

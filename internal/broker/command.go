@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -221,6 +222,7 @@ func (c *command) manage(resp *api.Response) error {
 		b.mu.Lock()
 		clear(b.undecided)
 		delete(b.slow, c.Upstream)
+		maps.DeleteFunc(b.pins, func(p pin, _ string) bool { return p.upstream == c.Upstream && cmp.Or(c.Session, p.name) == p.name })
 		b.mu.Unlock()
 		resp.Note = fmt.Sprintf("restarted %s: stopped %d running, and the next call starts a fresh one", c.Upstream, b.Pool.Restart(c.Upstream, c.Session))
 	default:

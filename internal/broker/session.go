@@ -102,9 +102,7 @@ func (b *Broker) Open(o Options) (*Session, error) {
 
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if o.command {
-		b.commands++
-	} else if len(b.sessions)-b.commands >= MaxSessions {
+	if !o.command && len(b.sessions)-b.commands >= MaxSessions {
 		return nil, ErrTooManySessions
 	}
 	realm := string(o.Transport) + ":" + o.Sandbox
@@ -118,9 +116,39 @@ func (b *Broker) Open(o Options) (*Session, error) {
 		s.owner = string(o.Transport) + "#" + strconv.Itoa(b.lastOwner)
 		s.label = s.owner
 	}
+	if err := s.pinWorkspaces(w); err != nil {
+		return nil, err
+	}
 	s.life, s.end = context.WithCancel(context.Background())
-	b.sessions[s] = struct{}{}
+	if b.sessions[s] = struct{}{}; o.command {
+		b.commands++
+	}
 	return s, nil
+}
+
+// pin is a named session's use of an upstream that takes a workspace.
+type pin struct{ owner, name, upstream string }
+
+// pinWorkspaces holds every Session of one name to the workspaces that the first gave.
+func (s *Session) pinWorkspaces(w *world) error {
+	if s.Name == "" || s.selection.lenient {
+		return nil
+	}
+	pins := s.broker.pins
+	for _, u := range w.Profile.Upstreams {
+		if u.Input == nil || !s.selection.includes(u) {
+			continue
+		}
+		key, dir := pin{s.owner, s.Name, u.Key}, s.selection.inputs[s.selection.source(u)]
+		if first, pinned := pins[key]; pinned && first != dir {
+			return invalid.errorf("session %s already has another workspace for %s; name a new session, or run `sluice restart %[2]s --session %[1]s`", s.Name, u.Key)
+		}
+		if len(pins) >= MaxSessions { // workspaces that differ never share a worker anyway
+			clear(pins)
+		}
+		pins[key] = dir
+	}
+	return nil
 }
 
 func hidden(u *config.Upstream) *failure {

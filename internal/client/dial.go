@@ -11,17 +11,14 @@ import (
 	"syscall"
 	"time"
 
+	"sluice/internal/api"
 	"sluice/internal/config"
 	"sluice/internal/peer"
 	"sluice/internal/places"
 )
 
-var (
-	// ErrNotRunning means that no daemon serves the profile.
-	ErrNotRunning = errors.New("no daemon is running for this profile; start one with `sluice daemon start`")
-	// ErrSandboxed means that this process may neither reach the socket nor start a daemon.
-	ErrSandboxed = errors.New("this shell is not allowed to reach the daemon, as in a sandbox")
-)
+// ErrNotRunning means that no daemon serves the profile.
+var ErrNotRunning = errors.New("no daemon is running for this profile; start one with `sluice daemon start`")
 
 // patience bounds the wait for a daemon that is starting, draining or swamped.
 const patience = 90 * time.Second
@@ -36,7 +33,7 @@ func Dial(src config.Source, start bool) (*net.UnixConn, error) {
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) {
 		var bad *config.Error
 		if !errors.As(err, &bad) {
-			return nil, sandboxed(err)
+			return nil, api.Sandboxed(err)
 		}
 	}
 	return conn, err
@@ -70,10 +67,4 @@ func dial(src config.Source) (*net.UnixConn, error) {
 		return nil, fmt.Errorf("refusing the socket %s: %w", run.Socket, err)
 	}
 	return conn, nil
-}
-
-func sandboxed(cause error) error {
-	return fmt.Errorf("%w (%w).\nA file bridge works there. On the host, in the project, run\n"+
-		"  SLUICE_BRIDGE_DIR=\"$PWD/.sluice-bridge\" sluice daemon start\n"+
-		"and set SLUICE_BRIDGE_DIR to the same directory in this shell", ErrSandboxed, cause)
 }

@@ -74,7 +74,7 @@ func route(ctx context.Context, src config.Source, req *api.Request, o Options) 
 	// Some sandboxes allow sockets and show the profile, so the variable is the only sign of one.
 	o.Start = false
 	resp, err := overSocket(ctx, src, req, o)
-	if errors.Is(err, ErrSandboxed) || errors.Is(err, ErrNotRunning) && req.Op.Bridged() && !aboutDaemon {
+	if errors.Is(err, api.ErrSandboxed) || errors.Is(err, ErrNotRunning) && req.Op.Bridged() && !aboutDaemon {
 		return nil, hostNeeded(dir, req.Op)
 	}
 	return resp, err

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"time"
@@ -114,7 +113,11 @@ func (d *daemon) unseat() error {
 	if err != nil {
 		return err
 	}
-	if status := ask(run, api.OpStatus).Status; status != nil {
+	resp, err := ask(run, api.OpStatus)
+	if errors.Is(err, os.ErrPermission) {
+		return api.Sandboxed(err)
+	}
+	if status := resp.Status; status != nil {
 		if status.Foreground {
 			return errTaken
 		}
@@ -122,7 +125,7 @@ func (d *daemon) unseat() error {
 			d.attached[dir] = true
 		}
 		d.logf("taking the place of the daemon (pid %d), once its calls have finished", status.PID)
-		ask(run, api.OpStop)
+		_, _ = ask(run, api.OpStop) // the lock tells whether it has
 	}
 	// One that is already draining answers nothing, but still has the lock.
 	for lock, deadline := flock.New(run.Lock), time.Now().Add(takeOverTime); ; time.Sleep(10 * time.Millisecond) {
@@ -135,17 +138,18 @@ func (d *daemon) unseat() error {
 	}
 }
 
-// ask makes a request of the daemon that runs. The response is empty if there is none.
-func ask(run places.Run, op api.Op) (resp api.Response) {
+// ask makes a request of the daemon that runs.
+func ask(run places.Run, op api.Op) (resp api.Response, err error) {
 	conn, err := net.DialTimeout("unix", run.Socket, time.Second)
 	if err != nil {
-		return resp
+		return resp, err
 	}
 	defer conn.Close()
 	_ = conn.SetDeadline(time.Now().Add(takeOverTime)) // fails only once it is closed
 	fmt.Fprintf(conn, `{"version":%d,"op":%q}`+"\n", api.Version, op)
-	if line, err := bufio.NewReader(conn).ReadBytes('\n'); err == nil || errors.Is(err, io.EOF) {
-		_ = json.Unmarshal(line, &resp) // what cannot be read is no answer
+	line, err := bufio.NewReader(conn).ReadBytes('\n')
+	if err == nil {
+		err = json.Unmarshal(line, &resp)
 	}
-	return resp
+	return resp, err
 }

@@ -44,11 +44,6 @@ func (w *Worker) receive(line []byte) {
 	switch {
 	case failure != nil && w.unreadable(line, line, failure):
 	case m == nil:
-		// A server may have printed something with no newline just before a message.
-		if i := bytes.Index(line, []byte(`{"jsonrpc"`)); failure != nil && i > 0 && line[0] != '{' && line[0] != '[' && !bytes.ContainsAny(line[:i], " \t") {
-			w.receive(line[i:])
-			line = line[:i]
-		}
 		w.log(line)
 	case m.IsRequest():
 		w.asked(m)
