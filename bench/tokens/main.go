@@ -2,7 +2,7 @@
 // the real binary and the npm servers pinned here. From the repository's root:
 //
 //	go run ./bench/tokens           report on the tasks set aside
-//	go run ./bench/tokens -tuning   report on the tuning half, with its misses
+//	go run ./bench/tokens -tuning   report on the tasks for tuning, with their misses
 //
 // It needs npm and Node 22, and exits 1 if a target is missed. It counts
 // discovery tokens, which are not a live model's bill. It never shows which of
@@ -27,7 +27,7 @@ const (
 )
 
 func main() {
-	tuning := flag.Bool("tuning", false, "use the tuning half, and show its misses")
+	tuning := flag.Bool("tuning", false, "use the tasks for tuning, and show their misses")
 	flag.Parse()
 	if err := run(*tuning); err != nil {
 		fmt.Fprintln(os.Stderr, "tokens:", err)
@@ -36,7 +36,7 @@ func main() {
 }
 
 func run(tuning bool) (err error) {
-	tuningTasks, tasks, err := splitTasks(tasksFile)
+	tuningTasks, tasks, err := splitTasks()
 	if err != nil {
 		return err
 	}

@@ -9,28 +9,41 @@ import (
 	"strings"
 )
 
-//go:embed tasks.tsv
-var tasksFile string
+var (
+	//go:embed tasks.tsv
+	tasksFile string
+	//go:embed tuning.tsv
+	tuningFile string
+)
 
 // task is a request and the prefixed name of the one tool that serves it.
 type task struct{ tool, request string }
 
-// splitTasks halves the tasks by a rule that their author cannot steer.
-func splitTasks(file string) (tuning, heldOut []task, err error) {
-	var tasks []task
+// splitTasks halves tasks.tsv by a rule that its author cannot steer. Later
+// tasks go in tuning.tsv, since one more in tasks.tsv would move the cut.
+func splitTasks() (tuning, heldOut []task, err error) {
+	tasks, err := parseTasks(tasksFile)
+	if err != nil {
+		return nil, nil, err
+	}
+	slices.SortFunc(tasks, func(a, b task) int {
+		x, y := sha256.Sum256([]byte(a.request)), sha256.Sum256([]byte(b.request))
+		return bytes.Compare(x[:], y[:])
+	})
+	more, err := parseTasks(tuningFile)
+	return slices.Concat(tasks[:len(tasks)/2], more), tasks[len(tasks)/2:], err
+}
+
+func parseTasks(file string) (tasks []task, err error) {
 	for line := range strings.Lines(file) {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
 		tool, request, found := strings.Cut(line, "\t")
 		if !found {
-			return nil, nil, fmt.Errorf("tasks.tsv: no tab in %q", line)
+			return nil, fmt.Errorf("no tab in the task %q", line)
 		}
 		tasks = append(tasks, task{tool, request})
 	}
-	slices.SortFunc(tasks, func(a, b task) int {
-		x, y := sha256.Sum256([]byte(a.request)), sha256.Sum256([]byte(b.request))
-		return bytes.Compare(x[:], y[:])
-	})
-	return tasks[:len(tasks)/2], tasks[len(tasks)/2:], nil
+	return tasks, nil
 }

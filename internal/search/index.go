@@ -2,7 +2,8 @@
 //
 // The score is BM25F over a tool's names and descriptions. Each word of the
 // query counts once for a tool, by its best reading: the word itself, a
-// synonym, a corrected spelling or a part of a compound.
+// synonym, a corrected spelling or a part of a compound. Word vectors add how
+// near the query is to the tool's topic, and a question prefers tools that read.
 package search
 
 import (
@@ -35,7 +36,7 @@ const (
 
 // fields gives each field's weight, and how far length counts against it (BM25's b).
 var fields = [fieldCount]struct{ weight, b float64 }{
-	fieldName:           {3, 0.3},
+	fieldName:           {2, 0.3},
 	fieldUpstream:       {2, 0},
 	fieldUpstreamAbout:  {0.5, 0.3},
 	fieldLead:           {1.8, 0.5},
@@ -45,16 +46,17 @@ var fields = [fieldCount]struct{ weight, b float64 }{
 }
 
 const (
-	saturation    = 1.6 // BM25's k1
+	saturation    = 1.2 // BM25's k1
 	maxFieldBytes = 8 << 10
 	maxDepth      = 3 // of nested parameters
 )
 
 // Index is a catalog made ready for queries. It is safe for concurrent use.
 type Index struct {
-	terms map[string]*term  // by stem
-	stems map[string]string // of every word in the catalog
-	tools []entry
+	terms     map[string]*term  // by stem
+	stems     map[string]string // of every word in the catalog
+	tools     []entry
+	upstreams []vector // their topics
 }
 
 // term is a stem and the tools that hold it.
@@ -71,6 +73,9 @@ type posting struct {
 
 type entry struct {
 	name, fullName string // without separators, to match a query that is a name
+	upstream       int
+	effect         effect
+	topic          vector
 	nameTerms      []*term
 	lengths        [fieldCount]int
 }
@@ -78,12 +83,24 @@ type entry struct {
 // NewIndex reads the tools, in time proportional to their text.
 func NewIndex(tools []Tool) *Index {
 	x := &Index{terms: map[string]*term{}, stems: map[string]string{}, tools: make([]entry, len(tools))}
+	upstreams := map[string]int{}
 	for i, tool := range tools {
+		if _, seen := upstreams[tool.Upstream]; !seen {
+			upstreams[tool.Upstream] = len(upstreams)
+		}
+		x.tools[i].upstream = upstreams[tool.Upstream]
 		x.read(i, tool)
 	}
+	x.upstreams = make([]vector, len(upstreams))
+	x.weighTerms()
+	x.findTopics()
+	return x
+}
+
+func (x *Index) weighTerms() {
 	var total, having [fieldCount]float64
-	for _, e := range x.tools {
-		for f, n := range e.lengths {
+	for i := range x.tools {
+		for f, n := range x.tools[i].lengths {
 			total[f] += float64(n)
 			having[f] += float64(min(n, 1))
 		}
@@ -103,15 +120,15 @@ func NewIndex(tools []Tool) *Index {
 			// A passing mention makes a word less common than a place in a name does.
 			spread += min(1, 0.3+frequency)
 		}
-		t.rarity = math.Log(1 + (float64(len(tools))-spread+0.5)/(spread+0.5))
+		t.rarity = math.Log(1 + (float64(len(x.tools))-spread+0.5)/(spread+0.5))
 	}
-	return x
 }
 
 func (x *Index) read(i int, tool Tool) {
 	def := tooldoc.Parse(tool.Definition)
 	x.tools[i].name = strings.Join(split(def.Name), "")
 	x.tools[i].fullName = strings.Join(split(tool.Upstream), "") + x.tools[i].name
+	x.tools[i].effect = toolEffect(def)
 
 	var room [fieldCount]int
 	add := func(f field, text string) {

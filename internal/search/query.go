@@ -18,7 +18,7 @@ const (
 // How much each kind of reading counts, where the word as typed counts 1.
 const (
 	weightSynonym = 0.7
-	weightRelated = 0.5
+	weightRelated = 0.6
 	weightTypo    = 0.7
 	weightPart    = 0.5
 	weightShape   = 0.9
@@ -60,10 +60,7 @@ func (x *Index) concepts(query string) []concept {
 		}
 	}
 	words = words[:min(len(words), maxQueryWords)]
-	stems := make([]string, len(words))
-	for i, word := range words {
-		stems[i] = stem(word)
-	}
+	stems := stems(words)
 
 	var concepts []concept
 	seen := map[string]bool{}
@@ -188,6 +185,8 @@ func shape(token string) string {
 		return "url"
 	case strings.IndexByte(token, '@') > 0:
 		return "email"
+	case len(token) > 1 && token[0] == '#' && unicode.IsLetter(rune(token[1])):
+		return "channel"
 	case slices.Contains([]string{".com", ".org", ".net", ".io", ".dev"}, ext):
 		return "url"
 	case slices.Contains([]string{".png", ".jpg", ".jpeg", ".gif", ".webp"}, ext):

@@ -2,6 +2,7 @@ package search
 
 import (
 	_ "embed"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -11,6 +12,7 @@ var thesaurusText string
 
 // synonym is another way to say a word or phrase.
 type synonym struct {
+	first  string // its first word, as written
 	stems  []string
 	weight float64
 }
@@ -23,31 +25,24 @@ var thesaurus = sync.OnceValue(func() map[string][]synonym {
 			continue
 		}
 		left, right, oneWay := strings.Cut(line, ">")
-		from := phrases(left)
-		to, weight := from, weightSynonym
+		from := phrases(left, weightSynonym)
+		// Half of a phrase is no synonym, so only a one-way line leads to one.
+		to := slices.DeleteFunc(slices.Clone(from), func(s synonym) bool { return len(s.stems) > 1 })
 		if oneWay {
-			to, weight = phrases(right), weightRelated
+			to = phrases(right, weightRelated)
 		}
 		for _, phrase := range from {
-			key := strings.Join(phrase, " ")
-			for _, other := range to {
-				// Half of a phrase is no synonym, so only a one-way line leads to one.
-				if oneWay || len(other) == 1 {
-					synonyms[key] = append(synonyms[key], synonym{other, weight})
-				}
-			}
+			key := strings.Join(phrase.stems, " ")
+			synonyms[key] = append(synonyms[key], to...)
 		}
 	}
 	return synonyms
 })
 
-func phrases(list string) (stems [][]string) {
+func phrases(list string, weight float64) (all []synonym) {
 	for phrase := range strings.SplitSeq(list, ",") {
 		words := strings.Fields(phrase)
-		for i, word := range words {
-			words[i] = stem(word)
-		}
-		stems = append(stems, words)
+		all = append(all, synonym{words[0], stems(words), weight})
 	}
-	return stems
+	return all
 }

@@ -5,7 +5,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/kljensen/snowball/english"
+	"github.com/blevesearch/snowballstem"
+	"github.com/blevesearch/snowballstem/english"
 )
 
 // maxWordBytes drops hashes and encoded blobs, which nobody searches for.
@@ -55,7 +56,19 @@ func startsWord(previous, r rune, rest string) bool {
 	return lower(1) && (rest[1] != 's' || lower(2))
 }
 
-func stem(word string) string { return english.Stem(word, true) }
+func stem(word string) string {
+	env := snowballstem.NewEnv(word)
+	english.Stem(env)
+	return env.Current()
+}
+
+func stems(words []string) []string {
+	stemmed := make([]string, len(words))
+	for i, word := range words {
+		stemmed[i] = stem(word)
+	}
+	return stemmed
+}
 
 // isFiller reports whether a word only holds a sentence together.
 func isFiller(word string) bool {

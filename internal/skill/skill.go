@@ -111,7 +111,7 @@ func body(o Options) string {
     %[1]s describe %[3]s
     %[1]s call %[3]s key=value key:=JSON --text
 
-Search matches words, not meaning. If nothing fits, try other words, or see every tool:
+Leave names and values out of a search. If nothing fits, try other words, or see every tool:
 
     %[1]s %[2]s
 
