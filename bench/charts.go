@@ -16,7 +16,7 @@ func (r *results) charts() map[string]chart.Chart {
 	})
 	calls := []column{
 		{loadSmall, loadSmall, p50}, {loadResult, loadResult, p50}, {loadArgument, loadArgument, p50},
-		{"Calls a second, 20 clients", caseThroughput, callsPerSecond},
+		{"Calls/s, 20 clients", caseThroughput, callsPerSecond},
 	}
 	shell := []column{{loadSmall, cliCase(loadSmall), p50}, {loadResult, cliCase(loadResult), p50}, {loadArgument, cliCase(loadArgument), p50}}
 	return map[string]chart.Chart{
@@ -24,7 +24,7 @@ func (r *results) charts() map[string]chart.Chart {
 			"From nothing running, with Sluice's catalog cached by an earlier run. Shorter is better.",
 			headline, []column{{"Time until all have their tools", fleet, timeToTools}, {"Memory at that moment", fleet, memoryListed}}),
 		"fleets.svg": r.subjectChart("20 agents, from start to full use",
-			"With a cold cache, or with every private server in use, Sluice saves little or nothing. Shorter is better.",
+			"Servers are private unless a row says shared, and once all are in use they cost what they did. Shorter is better.",
 			r.subjects(fleet), measuresOf(fleet, timeToTools, memoryListed, timeToResult, memoryInUse)),
 		"calls.svg": r.subjectChart("A call in an open session",
 			"Median round trip, where shorter is better, and throughput, where longer is better.",

@@ -34,6 +34,7 @@ type scenario struct {
 	// listings is how many more times each round stops at the tools. They take
 	// milliseconds, so a few samples would be mostly noise.
 	listings int
+	once     bool // it sits out every round but the first
 }
 
 // scenarios leaves out what would repeat a slow measurement: a hundred private
@@ -60,7 +61,8 @@ func (l *lab) scenarios(agents int) []scenario {
 	}
 	if agents == sized(l, fleetSize, 1) {
 		for _, w := range slices.Concat(l.peersOverHTTP(), l.peersOverStdio()) {
-			list = append(list, scenario{way: w, depth: toFullUse})
+			// supergateway starts every server that Direct does, and is the slowest row.
+			list = append(list, scenario{way: w, depth: toFullUse, once: w.subject == supergateway.subject})
 		}
 	}
 	return list
@@ -89,7 +91,11 @@ func (sc scenario) prepare(b *box, servers []server, agents int) (trial, error) 
 	if err == nil && sc.primers > 0 {
 		err = b.prime(r, sc.primers)
 	}
+	rounds := 0
 	return trial{round: func() ([]reading, error) {
+		if rounds++; sc.once && rounds > 1 {
+			return nil, nil
+		}
 		var all []reading
 		for _, d := range append(slices.Repeat([]depth{toTools}, sc.listings), sc.depth) {
 			readings, err := b.runFleet(r, servers, agents, d)

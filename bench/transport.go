@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"time"
 )
 
 // transport carries one session's messages. What receive returns is good until its next use.
@@ -57,6 +58,8 @@ type httpTransport struct {
 	session string
 	body    bytes.Buffer
 	unread  [][]byte // the messages in body
+	// stale is when to give up a connection that the server has said it will close.
+	stale time.Time
 }
 
 func (b *box) dialHTTP(url string) transport {
@@ -76,6 +79,9 @@ func (t *httpTransport) send(message []byte) error {
 	if t.session != "" {
 		req.Header.Set("Mcp-Session-Id", t.session)
 	}
+	if !t.stale.IsZero() && time.Now().After(t.stale) {
+		t.client.CloseIdleConnections()
+	}
 	resp, err := t.client.Do(req)
 	if err != nil {
 		return err
@@ -89,6 +95,10 @@ func (t *httpTransport) send(message []byte) error {
 		return fmt.Errorf("HTTP %s\n%.200s", resp.Status, t.body.Bytes())
 	}
 	t.session = cmp.Or(t.session, resp.Header.Get("Mcp-Session-Id"))
+	// Node closes a connection after five idle seconds, and a request sent just then is lost.
+	if resp.Header.Get("Keep-Alive") != "" {
+		t.stale = time.Now().Add(2 * time.Second)
+	}
 
 	t.unread = t.unread[:0]
 	if !strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream") {

@@ -47,7 +47,7 @@ const (
 	rowHeight = 26.0
 	barHeight = 16.0
 	textRoom  = 74.0 // after a panel's longest bar
-	charWidth = 7.2  // enough for the widest of the usual fonts
+	charWidth = 7.8  // enough for the widest of the usual fonts
 
 	ink, faint = "#1f2328", "#59636e"
 )
