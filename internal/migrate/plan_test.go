@@ -170,6 +170,21 @@ func TestAFileChangedAfterItWasReadIsNoticed(t *testing.T) {
 	}
 }
 
+func TestUndoRemovesWhatAKillLeftBesideAFile(t *testing.T) {
+	h := threeAgents(t)
+	h.write(t, ".codex/.sluice-1.tmp", "someone else's")
+	before := h.files(t, false)
+	must(t, h.move(t, false).commit(func(path string, data []byte) error {
+		if path == h.path(".codex/config.toml") { // written, and never renamed
+			path = h.path(".codex/.sluice-2.tmp")
+		}
+		return quickStore(path, data)
+	}))
+	must(t, h.move(t, false).commit(quickStore))
+	must(t, h.undo(t).commit(quickStore))
+	h.expect(t, false, before)
+}
+
 // TestVictim is the process that the next test has killed.
 func TestVictim(t *testing.T) {
 	h, mode := home(os.Getenv("VICTIM_HOME")), os.Getenv("VICTIM_MODE")
