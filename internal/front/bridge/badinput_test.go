@@ -139,7 +139,7 @@ func TestABridgeOrAncestorSwappedForALinkIsLetGo(t *testing.T) {
 		t.Run(swapped, func(t *testing.T) {
 			t.Parallel()
 			outside, project := bystander(t), t.TempDir()
-			must(t, os.Mkdir(filepath.Join(project, ".git"), 0o700))
+			must(t, os.WriteFile(filepath.Join(project, ".git"), []byte("gitdir: elsewhere"), 0o600))
 			r := rigAt(t, filepath.Join(project, "a", "bridge"))
 			lock, err := noFolder.open(r.path(lockFile), os.O_RDONLY)
 			must(t, err)
@@ -185,7 +185,7 @@ func TestGitIgnoresTheBridgeAndCleanDoesNotEndIt(t *testing.T) {
 func TestADeletedProjectDoesNotComeBack(t *testing.T) {
 	t.Parallel()
 	project := filepath.Join(t.TempDir(), "project")
-	must(t, os.MkdirAll(filepath.Join(project, ".git"), 0o700))
+	must(t, os.Mkdir(filepath.Join(filepath.Dir(project), ".git"), 0o700)) // a sandbox's placeholder, and no repository
 	s, err := newSite(filepath.Join(project, "bridge"))
 	must(t, err)
 	must(t, s.establish())
@@ -202,6 +202,7 @@ func TestServeRefusesADirectoryThatIsNotItsToUse(t *testing.T) {
 	must(t, os.Symlink(outside, filepath.Join(base, "link")))
 	must(t, os.WriteFile(filepath.Join(base, "file"), nil, 0o600))
 	must(t, os.MkdirAll(filepath.Join(base, "repository", ".git"), 0o700))
+	must(t, os.WriteFile(filepath.Join(base, "repository", ".git", "HEAD"), nil, 0o600))
 	must(t, os.Mkdir(filepath.Join(base, "shared"), 0o700))
 	must(t, os.Chmod(filepath.Join(base, "shared"), 0o777|fs.ModeSticky))
 	cases := map[string]string{"link": "is a link", "file": "not a directory", "repository": "is a repository", "shared": "other users"}

@@ -52,8 +52,13 @@ func newSite(dir string) (*site, error) {
 	return s, nil
 }
 
+// isRepository is not misled by the empty .git that Codex's sandbox keeps, while
+// it runs, in /tmp and in a workspace that has none. A worktree's .git is a file.
 func isRepository(dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, ".git"))
+	_, err := os.Lstat(filepath.Join(dir, ".git", "HEAD"))
+	if errors.Is(err, unix.ENOTDIR) {
+		_, err = os.Lstat(filepath.Join(dir, ".git"))
+	}
 	return err == nil
 }
 
