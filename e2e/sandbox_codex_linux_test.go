@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -47,6 +48,11 @@ func TestCodexSandboxWorksThroughTheBridge(t *testing.T) {
 		cliEqual(t, strings.Join(audit, " "), "call:success list:success describe:success search:success call:success call:policy_denied")
 		cliEqual(t, strings.Join(bridgeFiles(dir), " "), "")
 
+		// The set-up that docs/agents.md gives, for a Codex started without the variable.
+		settings := e.WriteFile("codex/config.toml", "[shell_environment_policy]\nset = { SLUICE_BRIDGE_DIR = "+harness.Quote(dir)+" }\n")
+		r = sandboxCodex(t, shell.WithEnv("CODEX_HOME="+filepath.Dir(settings)), e.Bin, "list")
+		cliHolds(t, cliExits(t, r, 0).Stdout, "echo(")
+
 		e.KillBroker()
 		bridgeUnserved(t, sluice("call", "f", "echo", "text=hi"), dir)
 		// Even with the profile in sight, no daemon is started in there.
@@ -79,9 +85,7 @@ func TestCodexSandboxRefusedTheSocketExplainsAndLeavesItAlone(t *testing.T) {
 		refused("call", "f", "echo", "text=hi")
 		refused("daemon", "start")
 		refused("stop")
-		if r := sandboxCodex(t, shell, e.Bin, "serve"); r.Code == 0 {
-			t.Errorf("a second broker ran: %v", r)
-		}
+		refused("serve")
 		if after, err := os.Stat(daemon.Socket); err != nil || !os.SameFile(before, after) {
 			t.Errorf("the socket was removed or replaced (%v)", err)
 		}
