@@ -83,7 +83,7 @@ func TestRandomTokensLookSecret(t *testing.T) {
 	random := rand.NewChaCha8([32]byte{})
 	for range 1000 {
 		var key [30]byte
-		random.Read(key[:])
+		_, _ = random.Read(key[:]) // it cannot fail
 		for _, token := range []string{hex.EncodeToString(key[:16]), base64.StdEncoding.EncodeToString(key[:]), base64.URLEncoding.EncodeToString(key[:])} {
 			if !looksSecret(token) {
 				t.Errorf("%s would go into the profile", token)

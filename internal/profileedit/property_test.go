@@ -133,7 +133,8 @@ func (a *author) profile() (config.Source, string) {
 	if a.IntN(2) == 0 {
 		root = slices.Insert(root, 0, field{"qualifiers", table{{"q", table{{"tools", list{"t"}}}}}})
 	}
-	src, text := yamlSource, ""
+	var text string
+	src := yamlSource
 	if a.IntN(2) == 0 {
 		root = append(root[:len(root)-2], field{"targets", upstreams})
 		lines, tables := a.toml(root, nil, nil)

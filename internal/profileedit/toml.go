@@ -80,13 +80,15 @@ func (d tomlDocument) collect(all []*tomlPlace, p *tomlPlace, v *unstable.Node) 
 	all = append(all, p)
 	for children := v.Children(); children.Next(); p.count++ {
 		child, inner := children.Node(), &tomlPlace{parent: p, index: p.count}
-		if child.Kind == unstable.KeyValue {
+		switch child.Kind {
+		case unstable.KeyValue:
 			key, _, end := keyOf(child)
 			inner.path, inner.value, inner.end = p.path.to(key...), d.afterEquals(end), endOf(child)
 			all = d.collect(all, inner, child.Value())
-		} else if child.Kind == unstable.String {
+		case unstable.String:
 			inner.path = p.path.to(string(child.Data))
 			all = append(all, inner)
+		default:
 		}
 	}
 	return all
