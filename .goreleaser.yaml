@@ -24,7 +24,8 @@ archives:
     builds_info: &root {owner: root, group: root}
     files:
       - {src: LICENSE, info: *root}
-      - {src: README*, info: *root}
+      - {src: internal/search/vectors.NOTICE, dst: NOTICE, info: *root}
+      - {src: README.md, info: *root}
       - {src: docs/*.md, dst: docs, info: *root}
       - {src: .tools/manuals/man1/*, dst: man/man1, info: *root}
       - {src: .tools/manuals/completions/*, dst: completions, info: *root}
@@ -42,6 +43,7 @@ nfpms:
       and only while they are in use.
     contents:
       - {src: LICENSE, dst: /usr/share/doc/sluice/copyright}
+      - {src: internal/search/vectors.NOTICE, dst: /usr/share/doc/sluice/NOTICE}
       - {src: docs/*.md, dst: /usr/share/doc/sluice/}
       - {src: packaging/units/sluice.service, dst: /usr/share/doc/sluice/examples/sluice.service}
       - {src: .tools/manuals/man1/*, dst: /usr/share/man/man1/}

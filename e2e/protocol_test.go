@@ -69,14 +69,14 @@ func (p protoPair) dial(opts harness.Options) *harness.Client {
 }
 
 // protoPairs runs body for the four pairings of eras on both fronts, each with a broker of its own.
-func protoPairs(t *testing.T, body func(*testing.T, protoPair), fields ...string) {
+func protoPairs(t *testing.T, body func(*testing.T, protoPair)) {
 	t.Parallel()
 	for _, front := range harness.Fronts {
 		for _, revision := range harness.Revisions {
 			for _, server := range []string{"legacy", "modern"} {
 				t.Run(fmt.Sprintf("%s,%s,%s", front, revision, server), func(t *testing.T) {
 					t.Parallel()
-					body(t, protoPair{protoServe(t, protoFault("f", "-era "+server, fields...)), front, revision, server})
+					body(t, protoPair{protoServe(t, protoFault("f", "-era "+server)), front, revision, server})
 				})
 			}
 		}

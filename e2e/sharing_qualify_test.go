@@ -91,7 +91,7 @@ func TestQualificationThatFailsIsolatesOrRefuses(t *testing.T) {
 		f: {args: [{{ledger}}], shareable: true, qualifier: stateful}
 		good: {shareable: true, qualifier: basic}`,
 		`qualifiers: {basic: {tools: [echo]}, stateful: {tools: [count], probes: [{call: count}]}}`)
-	expectSame(t, "shared", sharesAWorker(e, "f"), false)
+	expectSame(t, "shared", sharesAWorker(e), false)
 	expectSame(t, "a session's first count", e.Via(legacyHTTP, "a").Text("f__count", ""), "1")
 	report := liveReport(t, e).Upstreams["f"]
 	expectSame(t, "modes", []string{report.RequestedMode, report.EffectiveMode}, []string{"shared", "isolated"})
@@ -127,7 +127,7 @@ func TestQualificationIsRememberedUntilSomethingChanges(t *testing.T) {
 
 	offerTools(e, "more")
 	e.Serve()
-	expectSame(t, "shared on the old verdict, with the required tool gone", sharesAWorker(e, "f"), false)
+	expectSame(t, "shared on the old verdict, with the required tool gone", sharesAWorker(e), false)
 }
 
 func TestQualificationPinnedByShareNoticesNewTools(t *testing.T) {
@@ -137,8 +137,8 @@ func TestQualificationPinnedByShareNoticesNewTools(t *testing.T) {
 	offerTools(e, "first")
 	e.OK("share", "f", "--yes")
 	e.Serve()
-	expectSame(t, "shared", sharesAWorker(e, "f"), true)
+	expectSame(t, "shared", sharesAWorker(e), true)
 	offerTools(e, "first", "second")
 	e.OK("restart", "f")
-	expectSame(t, "shared after the server was upgraded", sharesAWorker(e, "f"), false)
+	expectSame(t, "shared after the server was upgraded", sharesAWorker(e), false)
 }

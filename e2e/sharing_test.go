@@ -12,9 +12,9 @@ import (
 
 const sharedFields = `shareable: true, qualifier: basic`
 
-// sharesAWorker reports whether two new sessions reach one process of an upstream.
-func sharesAWorker(e *harness.Env, key string) bool {
-	return e.Via(legacyHTTP, "a").Text(key+"__pid", "") == e.Via(legacyHTTP, "b").Text(key+"__pid", "")
+// sharesAWorker reports whether two new sessions reach one process of the upstream f.
+func sharesAWorker(e *harness.Env) bool {
+	return e.Via(legacyHTTP, "a").Text("f__pid", "") == e.Via(legacyHTTP, "b").Text("f__pid", "")
 }
 
 func TestSharingServesTwentyClientsFromOneProcess(t *testing.T) {
@@ -151,15 +151,15 @@ func TestSharingDegrades(t *testing.T) {
 				c.Call("f__error", "")
 			}
 			test.fault(e)
-			expectSame(t, "shared after error results and one fault", sharesAWorker(e, "f"), true)
+			expectSame(t, "shared after error results and one fault", sharesAWorker(e), true)
 			for range test.faultsAfterASuccess {
 				expectSame(t, "mode", liveReport(t, e).Upstreams["f"].EffectiveMode, "shared")
 				test.fault(e)
 			}
 			expectSame(t, "mode", liveReport(t, e).Upstreams["f"].EffectiveMode, "degraded")
-			expectSame(t, "shared while degraded", sharesAWorker(e, "f"), false)
+			expectSame(t, "shared while degraded", sharesAWorker(e), false)
 			test.cure(e)
-			expectSame(t, "shared again", sharesAWorker(e, "f"), true)
+			expectSame(t, "shared again", sharesAWorker(e), true)
 		})
 	}
 }

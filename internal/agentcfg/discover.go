@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"sluice/internal/config"
 )
 
 // MaxFileSize bounds the files that are read.
@@ -111,16 +113,11 @@ func clients() []Client {
 // upToRepository returns dir and its parents as far as the top of its
 // repository, or dir alone if it is in none.
 func upToRepository(dir string) []string {
-	for dirs := []string{dir}; ; {
-		last := dirs[len(dirs)-1]
-		if _, err := os.Lstat(filepath.Join(last, ".git")); err == nil {
-			return dirs
-		}
-		if filepath.Dir(last) == last {
-			return dirs[:1]
-		}
-		dirs = append(dirs, filepath.Dir(last))
+	dirs := []string{dir}
+	for top := config.Repository(dir); dir != top; dirs = append(dirs, dir) {
+		dir = filepath.Dir(dir)
 	}
+	return dirs
 }
 
 // RealPath resolves the symbolic links in as much of a path as exists.

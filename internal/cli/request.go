@@ -102,13 +102,7 @@ func interruptible(cmd *cobra.Command) (context.Context, context.CancelFunc) {
 
 // caller is this process's environment, with the repository around it.
 func caller() *api.Caller {
-	start := currentDir()
-	for dir := start; dir != "" && dir != "/"; dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(filepath.Join(dir, ".git")); err == nil {
-			return &api.Caller{Env: os.Environ(), Dir: dir}
-		}
-	}
-	return &api.Caller{Env: os.Environ(), Dir: start}
+	return &api.Caller{Env: os.Environ(), Dir: config.Repository(currentDir())}
 }
 
 // currentDir ignores $PWD, so that one directory is one identity whichever link
@@ -158,7 +152,7 @@ func toolRequest(op api.Op, args []string) (*api.Request, []string, error) {
 		return &api.Request{Op: op, Tool: args[0]}, args[1:], nil
 	}
 	if len(args) < 2 || args[0] == "" || strings.Contains(args[1], "=") {
-		return nil, nil, usagef("name the tool as UPSTREAM TOOL or UPSTREAM__TOOL; `sluice list` shows them")
+		return nil, nil, usagef("name the tool as UPSTREAM TOOL or UPSTREAM__TOOL; `sluice search WORDS` finds it, and `sluice list` shows them all")
 	}
 	return &api.Request{Op: op, Upstream: args[0], Tool: args[1]}, args[2:], nil
 }
