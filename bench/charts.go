@@ -24,7 +24,7 @@ func (r *results) charts() map[string]chart.Chart {
 			"From nothing running, with Sluice's catalog cached by an earlier run. Shorter is better.",
 			headline, []column{{"Time until all have their tools", fleet, timeToTools}, {"Memory at that moment", fleet, memoryListed}}),
 		"fleets.svg": r.subjectChart("20 agents, from start to full use",
-			"Servers are private unless a row says shared, and once all are in use they cost what they did. Shorter is better.",
+			"Sluice keeps servers private unless a row says shared. With all of them in use, it saves nothing. Shorter is better.",
 			r.subjects(fleet), measuresOf(fleet, timeToTools, memoryListed, timeToResult, memoryInUse)),
 		"calls.svg": r.subjectChart("A call in an open session",
 			"Median round trip, where shorter is better, and throughput, where longer is better.",
