@@ -12,6 +12,7 @@ import (
 
 // layoutRows lists the packages under internal/. Each imports only from rows above its own.
 var layoutRows = []string{
+	"quickio",
 	"version suggest jsonrpc proc peer privfile wsl policy termtext",
 	"api config mcp audit tooldoc example",
 	"places profileedit worker catalog search toolargs skill agentcfg",

@@ -1,10 +1,12 @@
 package audit
 
 import (
+	"io"
 	"os"
 	"time"
 
 	"sluice/internal/privfile"
+	"sluice/internal/quickio"
 )
 
 // recheckAfter is how long a writer trusts that its file is still in place.
@@ -14,6 +16,7 @@ const recheckAfter = time.Second
 // appender adds whole lines to one open file.
 type appender struct {
 	file    *os.File
+	stream  io.Writer
 	size    int64 // as last seen, plus what we wrote since
 	torn    bool  // the file ends in the middle of a line
 	checked time.Time
@@ -27,7 +30,7 @@ func openAppender(dir, path string) (*appender, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &appender{file: file}
+	a := &appender{file: file, stream: quickio.New(file)}
 	a.torn = a.inPlace() && a.size > 0 && !endsLine(path, a.size)
 	return a, nil
 }
@@ -70,7 +73,7 @@ func (a *appender) write(line []byte) error {
 	if a.torn {
 		line = append([]byte{'\n'}, line...)
 	}
-	n, err := a.file.Write(line)
+	n, err := a.stream.Write(line)
 	if n > 0 {
 		a.size += int64(n)
 		a.torn = line[n-1] != '\n'

@@ -125,6 +125,8 @@ func appendString(b []byte, name string) []byte {
 		switch {
 		case r == '"' || r == '\\':
 			b = append(b, '\\', byte(r))
+		case ' ' <= r && r <= '~':
+			b = append(b, byte(r))
 		case needsEscape(r):
 			b = appendEscape(b, r)
 		default:

@@ -4,12 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"golang.org/x/sys/unix"
 
 	"sluice/internal/api"
 	"sluice/internal/config"
@@ -37,7 +38,7 @@ type pipe struct {
 	stdout  io.Writer
 
 	mu     sync.Mutex    // guards the rest
-	conn   *net.UnixConn // nil while there is no daemon
+	conn   *os.File      // nil while there is no daemon
 	ended  chan struct{} // closed once the last connection's calls have been failed
 	memory memory
 	quiet  chan struct{} // if set, it is told of each reply
@@ -86,12 +87,12 @@ func (p *pipe) open() error {
 
 var errHungUp = errors.New("the daemon went away before it answered; try again")
 
-func (p *pipe) greet() (*net.UnixConn, *jsonrpc.Reader, error) {
+func (p *pipe) greet() (*os.File, *jsonrpc.Reader, error) {
 	hello, err := json.Marshal(p.hello, api.Verbatim())
 	if err != nil {
 		return nil, nil, err
 	}
-	conn, err := Dial(p.src, true)
+	conn, err := dialBlocking(p.src)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -118,12 +119,12 @@ func (p *pipe) send(line []byte) {
 		p.mu.Lock()
 		conn, ended := p.conn, p.ended
 		if conn != nil {
-			if _, unsent := (&net.Buffers{line, []byte("\n")}).WriteTo(conn); unsent == nil {
+			if writeLine(conn, line) == nil {
 				p.memory.sent(messages)
 				p.mu.Unlock()
 				return
 			}
-			_ = conn.CloseWrite() // it never had the whole line, so the next may have it
+			_ = syscall.Shutdown(int(conn.Fd()), syscall.SHUT_WR) // it never had the whole line, so the next may have it
 		}
 		p.mu.Unlock()
 		<-ended
@@ -145,7 +146,7 @@ func (p *pipe) send(line []byte) {
 	}
 }
 
-func (p *pipe) receive(conn *net.UnixConn, in *jsonrpc.Reader, ended chan struct{}) {
+func (p *pipe) receive(conn *os.File, in *jsonrpc.Reader, ended chan struct{}) {
 	defer close(ended)
 	for {
 		line, err := in.Line()
@@ -177,13 +178,42 @@ func (p *pipe) receive(conn *net.UnixConn, in *jsonrpc.Reader, ended chan struct
 }
 
 func (p *pipe) print(line []byte) {
-	// A client that has gone ends this process, by SIGPIPE or the end of stdin.
-	if len(line) < 64<<10 {
-		_, _ = p.stdout.Write(append(line, '\n'))
-	} else { // not worth a copy
-		_, _ = p.stdout.Write(line)
-		_, _ = p.stdout.Write([]byte("\n"))
+	_ = writeLine(p.stdout, line) // a client that has gone ends this process, by SIGPIPE or the end of stdin
+}
+
+func writeLine(w io.Writer, line []byte) error {
+	if len(line) >= 64<<10 { // not worth a copy
+		if _, err := w.Write(line); err != nil {
+			return err
+		}
+		line = nil
 	}
+	_, err := w.Write(append(line, '\n'))
+	return err
+}
+
+// dialBlocking takes the connection out of Go's poller. A thread that waits in
+// read has a reply sooner, and this process has only the one connection.
+func dialBlocking(src config.Source) (*os.File, error) {
+	conn, err := Dial(src, true)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	var fd int
+	closed := raw.Control(func(polled uintptr) {
+		if fd, err = unix.FcntlInt(polled, unix.F_DUPFD_CLOEXEC, 3); err == nil {
+			err = syscall.SetNonblock(fd, false)
+		}
+	})
+	if err := errors.Join(closed, err); err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), "daemon"), nil
 }
 
 func (p *pipe) fail(id []byte, code int, why string) {

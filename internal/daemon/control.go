@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"runtime"
-	"runtime/metrics"
 	"slices"
 	"strings"
 	"time"
@@ -95,14 +94,12 @@ func (d *daemon) adopt(req *api.Request) *api.Response {
 func (d *daemon) status(origin broker.Origin) *api.Status {
 	settings := d.broker.Settings()
 	p := settings.Profile
-	heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	metrics.Read(heap)
 	s := &api.Status{
 		State: "running", Profile: p.Name, PID: os.Getpid(), Host: p.Host, Port: p.Port, Endpoint: d.endpoint(),
 		Version: version.Release, InstanceID: d.instance, StartedAt: d.started.UTC().Format(time.RFC3339),
 		Transports: []string{string(audit.TransportUnix)}, Foreground: d.Foreground,
 		Sessions: d.broker.Sessions(), Workers: d.broker.Pool.Size(),
-		Goroutines: runtime.NumGoroutine(), HeapBytes: heap[0].Value.Uint64(),
+		Goroutines: runtime.NumGoroutine(), HeapBytes: d.headroom.liveHeap(),
 	}
 	d.mu.Lock()
 	bridges, problems := slices.Sorted(maps.Keys(d.bridges)), slices.Sorted(maps.Values(d.problems))

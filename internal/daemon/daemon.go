@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -55,6 +56,7 @@ type daemon struct {
 	broker   *broker.Broker
 	socket   *socket.Server
 	seat     *seat
+	headroom headroom
 	lastBusy atomic.Int64 // in Unix seconds
 
 	// life ends when the daemon is told to stop.
@@ -76,6 +78,10 @@ type daemon struct {
 // Serve runs a broker until it is stopped. In the background, it returns at
 // once if another daemon has the profile.
 func Serve(ctx context.Context, o Options) error {
+	// The broker mostly waits. With more processors, each hand-off between two
+	// goroutines wakes a thread, which costs more than the work that is handed over.
+	runtime.GOMAXPROCS(1)
+
 	signals := make(chan os.Signal, 4)
 	// Taking SIGPIPE keeps a closed stderr from ending the broker.
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

@@ -73,6 +73,7 @@ func (d *daemon) patrol(hangups <-chan struct{}) {
 				settled = time.After(settleTime)
 			}
 			files = watch()
+			d.headroom.adjust()
 			d.exitIfIdle()
 		}
 	}

@@ -29,8 +29,7 @@ func Split(value []byte) Object {
 	if !IsObject(value) {
 		return Object{}
 	}
-	s := newScanner(value)
-	defer s.release()
+	s := scanner{data: value}
 	o, err := s.object(nil)
 	if err != nil {
 		return Object{}
@@ -43,8 +42,7 @@ func Elements(value []byte) [][]byte {
 	if len(value) == 0 || value[0] != '[' {
 		return nil
 	}
-	s := newScanner(value)
-	defer s.release()
+	s := scanner{data: value}
 	elements, _ := s.array(len(value)) // nil with any error
 	return elements
 }
@@ -86,6 +84,9 @@ func (o Object) Ambiguous(names ...string) string {
 	for _, name := range names {
 		seen := false
 		for _, m := range o.Members {
+			if len(m.Name) < len(name) || m.Name[0] < utf8.RuneSelf && m.Name[0]|' ' != name[0]|' ' { // most differ at once
+				continue
+			}
 			if stem, _, _ := bytes.Cut(m.Name, []byte{0}); bytes.EqualFold(stem, []byte(name)) {
 				if seen || string(m.Name) != name {
 					return name
@@ -227,7 +228,8 @@ func Int[N ~int | ~int64](n N) []byte { return strconv.AppendInt(nil, int64(n), 
 // the order of members, for comparing.
 func Canonical(value []byte) []byte {
 	v := jsontext.Value(bytes.Clone(value))
-	if err := v.Format(lenient, jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false), jsontext.CanonicalizeRawFloats(true)); err != nil {
+	if err := v.Format(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true),
+		jsontext.ReorderRawObjects(true), jsontext.PreserveRawStrings(false), jsontext.CanonicalizeRawFloats(true)); err != nil {
 		return value
 	}
 	return v

@@ -14,8 +14,7 @@ func ParseBatch(data []byte) ([][]byte, *Error) {
 	if !IsBatch(data) {
 		return nil, Errorf(CodeInvalidRequest, "a batch must be an array")
 	}
-	s := newScanner(data)
-	defer s.release()
+	s := scanner{data: data}
 	elements, err := s.array(MaxBatch)
 	if failure := s.finish(err); failure != nil {
 		return nil, failure
@@ -85,9 +84,8 @@ func ParseLenient(data []byte) (*Message, *Error) {
 
 func parse(data []byte) (*Message, Object, *Error) {
 	m := new(Message)
-	s := newScanner(data)
-	defer s.release()
-	if s.dec.PeekKind() != '{' {
+	s := scanner{data: data}
+	if s.peek() != '{' {
 		_, err := s.value()
 		if failure := s.finish(err); failure != nil {
 			return m, Object{}, failure
@@ -152,8 +150,7 @@ func Salvage(head, tail []byte) (id []byte, hasMethod bool) {
 	if head = trimSpace(head); !IsObject(head) {
 		return nil, false
 	}
-	s := newScanner(head)
-	defer s.release()
+	s := scanner{data: head}
 	first, err := s.object(nil)
 	if n := len(first.Members); n > 0 && first.Members[n-1].end == len(head) && !IsString(first.Members[n-1].Value) {
 		first.Members = first.Members[:n-1] // a number may go on past the cut

@@ -4,127 +4,158 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"sync"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"io"
 )
 
-// lenient admits what JavaScript and Python admit. Names that matter are checked by Ambiguous.
-var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+var errSyntax = errors.New("not JSON")
 
 // limitError is well-formed JSON that is past a limit.
 type limitError struct{ error }
 
-// scanner finds the bounds of values in data, without copying it.
+// scanner checks JSON and finds the bounds of values, without copying. It admits
+// what JavaScript and Python admit: repeated names, and bytes that are not UTF-8.
+//
+// It does the work of a jsontext.Decoder, which FuzzScanner holds it to. That
+// one reads strings a byte at a time, and took half the time of a large result.
 type scanner struct {
-	dec  jsontext.Decoder
-	src  bytes.Buffer // which the decoder reads in place
-	data []byte
+	data  []byte
+	at    int
+	depth int
 }
 
-var scanners = sync.Pool{New: func() any { return new(scanner) }}
-
-func newScanner(data []byte) *scanner {
-	s := scanners.Get().(*scanner)
-	s.reset(data)
-	return s
-}
-
-func (s *scanner) reset(data []byte) {
-	s.data, s.src = data, *bytes.NewBuffer(data)
-	s.dec.Reset(&s.src, lenient)
-}
-
-func (s *scanner) release() {
-	s.reset(nil)
-	scanners.Put(s)
-}
-
-func (s *scanner) offset() int { return int(s.dec.InputOffset()) }
-
-// next returns the offset of the next token.
-func (s *scanner) next() int {
-	i := s.offset()
-	for i < len(s.data) && (s.data[i] <= ' ' || s.data[i] == ',' || s.data[i] == ':') {
-		i++
+// peek skips white space, and returns the next byte or 0.
+func (s *scanner) peek() byte {
+	for ; s.at < len(s.data); s.at++ {
+		if c := s.data[s.at]; c != ' ' && c != '\t' && c != '\r' && c != '\n' {
+			return c
+		}
 	}
-	return i
+	return 0
+}
+
+// unexpected is the error for whatever comes next.
+func (s *scanner) unexpected() error {
+	if s.at >= len(s.data) {
+		s.at = len(s.data)
+		return io.ErrUnexpectedEOF
+	}
+	return errSyntax
 }
 
 // value reads one value.
 func (s *scanner) value() ([]byte, error) {
-	start, depth := s.next(), s.dec.StackDepth()
-	for {
-		if _, err := s.dec.ReadToken(); err != nil {
-			return nil, err
-		}
-		switch now := s.dec.StackDepth(); {
-		case now > MaxDepth:
-			return nil, limitError{fmt.Errorf("it is nested more than %d deep", MaxDepth)}
-		case now <= depth:
-			return s.data[start:s.offset():s.offset()], nil
-		}
+	var err error
+	first := s.peek()
+	start := s.at
+	switch first {
+	case '"':
+		err = s.skipString()
+	case '{':
+		err = s.each('}', func() (err error) {
+			if _, err = s.name(); err == nil {
+				_, err = s.value()
+			}
+			return err
+		})
+	case '[':
+		err = s.each(']', func() error {
+			_, err := s.value()
+			return err
+		})
+	case 't':
+		err = s.skipWord("true")
+	case 'f':
+		err = s.skipWord("false")
+	case 'n':
+		err = s.skipWord("null")
+	default:
+		err = s.skipNumber()
 	}
+	if err != nil {
+		return nil, err
+	}
+	return s.data[start:s.at:s.at], nil
 }
 
-// object reads an object. If body is set, it receives the params or result,
-// split in the same pass. With an error, the members so far are returned.
-func (s *scanner) object(body *Object) (Object, error) {
-	base := s.next()
-	o := Object{Members: make([]Member, 0, 4)}
-	if _, err := s.dec.ReadToken(); err != nil {
-		return o, err
+// each reads the object or array that opens here, with item reading what is between its commas.
+func (s *scanner) each(end byte, item func() error) error {
+	if s.depth++; s.depth > MaxDepth {
+		return limitError{fmt.Errorf("it is nested more than %d deep", MaxDepth)}
 	}
-	for s.dec.PeekKind() != '}' {
+	s.at++
+	for more := s.peek() != end; more; more = s.skipByte(",") {
+		if err := item(); err != nil {
+			return err
+		}
+		s.peek()
+	}
+	if s.depth--; s.peek() != end {
+		return s.unexpected()
+	}
+	s.at++
+	return nil
+}
+
+// name reads a member's name, still quoted, and its colon.
+func (s *scanner) name() ([]byte, error) {
+	if s.peek() != '"' {
+		return nil, s.unexpected()
+	}
+	name, err := s.value()
+	if s.peek(); err == nil && !s.skipByte(":") {
+		err = s.unexpected()
+	}
+	return name, err
+}
+
+// object reads the object that comes next. If body is set, it receives the params
+// or result, split in the same pass. With an error, the members so far are returned.
+func (s *scanner) object(body *Object) (Object, error) {
+	s.peek()
+	base, o := s.at, Object{Members: make([]Member, 0, 4)}
+	err := s.each('}', func() error {
 		if len(o.Members) == maxMembers {
-			return o, limitError{fmt.Errorf("an object has more than %d members", maxMembers)}
+			return limitError{fmt.Errorf("an object has more than %d members", maxMembers)}
 		}
-		m := Member{start: s.next() - base}
-		name, err := s.value()
+		s.peek()
+		m := Member{start: s.at - base}
+		name, err := s.name()
 		if err != nil {
-			return o, err
-		}
-		if !IsString(name) {
-			return o, errors.New("a member has no name")
+			return err
 		}
 		m.Name = unquote(name)
-		if body != nil && (string(m.Name) == "params" || string(m.Name) == "result") && s.dec.PeekKind() == '{' {
+		if body != nil && (string(m.Name) == "params" || string(m.Name) == "result") && s.peek() == '{' {
 			*body, err = s.object(nil)
 			m.Value = body.Raw
 		} else {
 			m.Value, err = s.value()
 		}
-		if err != nil {
-			return o, err
+		if m.end = s.at - base; err == nil {
+			o.Members = append(o.Members, m)
 		}
-		m.end = s.offset() - base
-		o.Members = append(o.Members, m)
+		return err
+	})
+	if err == nil {
+		o.Raw = s.data[base:s.at:s.at]
 	}
-	if _, err := s.dec.ReadToken(); err != nil {
-		return o, err
-	}
-	o.Raw = s.data[base:s.offset():s.offset()]
-	return o, nil
+	return o, err
 }
 
 // array reads an array of at most limit elements.
 func (s *scanner) array(limit int) ([][]byte, error) {
-	if _, err := s.dec.ReadToken(); err != nil {
-		return nil, err
+	if s.peek() != '[' {
+		return nil, s.unexpected()
 	}
 	elements := [][]byte{}
-	for s.dec.PeekKind() != ']' {
+	err := s.each(']', func() error {
 		if len(elements) == limit {
-			return nil, limitError{fmt.Errorf("it has more than %d elements", limit)}
+			return limitError{fmt.Errorf("it has more than %d elements", limit)}
 		}
 		element, err := s.value()
-		if err != nil {
-			return nil, err
-		}
 		elements = append(elements, element)
-	}
-	if _, err := s.dec.ReadToken(); err != nil {
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	return elements, nil
@@ -133,12 +164,11 @@ func (s *scanner) array(limit int) ([][]byte, error) {
 // finish passes on err, or else checks that only white space is left. Its
 // error quotes nothing of the text, which may hold arguments.
 func (s *scanner) finish(err error) *Error {
-	var limit limitError
-	switch {
-	case errors.As(err, &limit):
+	if limit, ok := errors.AsType[limitError](err); ok {
 		return Errorf(CodeInvalidRequest, "the message is refused: %v", limit)
-	case err != nil, len(trimSpace(s.data[s.offset():])) > 0:
-		return Errorf(CodeParse, "the message is not valid JSON after byte %d", s.offset())
+	}
+	if err != nil || len(trimSpace(s.data[s.at:])) > 0 {
+		return Errorf(CodeParse, "the message is not valid JSON after byte %d", s.at)
 	}
 	return nil
 }

@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
+	"slices"
 	"sync"
 	"syscall"
 
-	"golang.org/x/sys/unix"
+	"sluice/internal/quickio"
 )
 
 const (
@@ -15,22 +17,18 @@ const (
 	MaxBacklog = 128 << 20
 	// maxChatter is the backlog past which notifications are dropped.
 	maxChatter = 8 << 20
+	// maxJoined is how much is copied to save writes.
+	maxJoined = 32 << 10
 )
 
 // ErrBacklog means that a peer has left too much unread.
 var ErrBacklog = fmt.Errorf("more than %d MiB of earlier messages are still unread", MaxBacklog>>20)
 
-// Pollable is a pipe or socket in non-blocking mode.
-type Pollable interface {
-	io.Writer
-	syscall.Conn
-}
-
 // Writer sends lines in order and never blocks, so one peer that stops reading
 // holds up nobody else. What the kernel does not take at once is left to a
 // goroutine, which ends when it has caught up or the stream is closed.
 type Writer struct {
-	out Pollable
+	out io.Writer
 	raw syscall.RawConn
 
 	mu      sync.Mutex // guards the rest
@@ -40,16 +38,23 @@ type Writer struct {
 	err     error
 }
 
-// NewWriter returns a Writer on out.
-func NewWriter(out Pollable) *Writer {
+// NewWriter returns a Writer on a pipe or socket in non-blocking mode.
+func NewWriter(out syscall.Conn) *Writer {
 	raw, err := out.SyscallConn()
-	return &Writer{out: out, raw: raw, err: err}
+	return &Writer{out: quickio.New(out), raw: raw, err: err}
 }
 
 // Send queues a message. With an error, the peer will never have all of it.
 func (w *Writer) Send(m *Message) error {
 	head, payload := m.Parts()
 	return w.Write(head, payload, []byte("}\n"))
+}
+
+// Gather is Send for a peer that is busy anyway. The message is written once the
+// goroutines that are ready have run, together with whatever they add.
+func (w *Writer) Gather(m *Message) error {
+	head, payload := m.Parts()
+	return w.write(false, head, payload, []byte("}\n"))
 }
 
 // Offer is Send for a message that is dropped if the peer is far behind.
@@ -64,7 +69,9 @@ func (w *Writer) Offer(m *Message) error {
 }
 
 // Write queues the parts of one line, and keeps them.
-func (w *Writer) Write(parts ...[]byte) error {
+func (w *Writer) Write(parts ...[]byte) error { return w.write(true, parts...) }
+
+func (w *Writer) write(atOnce bool, parts ...[]byte) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	written := 0
@@ -73,7 +80,7 @@ func (w *Writer) Write(parts ...[]byte) error {
 		return w.err
 	case w.backlog > MaxBacklog:
 		return ErrBacklog
-	case w.flushed == nil:
+	case w.flushed == nil && atOnce:
 		if written, w.err = w.try(parts); w.err != nil {
 			return w.err
 		}
@@ -98,25 +105,34 @@ func cost(part []byte) int { return len(part) + 64 }
 // try writes what the kernel takes without waiting.
 func (w *Writer) try(parts [][]byte) (written int, failure error) {
 	err := w.raw.Write(func(fd uintptr) bool {
-		written, failure = unix.Writev(int(fd), parts)
+		written, failure = quickio.Writev(fd, parts)
 		return true
 	})
-	if errors.Is(failure, unix.EAGAIN) || errors.Is(failure, unix.EINTR) {
+	if errors.Is(failure, syscall.EAGAIN) || errors.Is(failure, syscall.EINTR) {
 		return 0, nil
 	}
 	return written, errors.Join(err, failure)
 }
 
 func (w *Writer) flush() {
+	runtime.Gosched()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for len(w.waiting) > 0 && w.err == nil {
-		part := w.waiting[0]
-		w.waiting[0], w.waiting = nil, w.waiting[1:]
+		count, size := 1, cost(w.waiting[0])
+		for ; count < len(w.waiting) && size+cost(w.waiting[count]) <= maxJoined; count++ {
+			size += cost(w.waiting[count])
+		}
+		text := w.waiting[0]
+		if count > 1 {
+			text = slices.Concat(w.waiting[:count]...)
+		}
+		clear(w.waiting[:count])
+		w.waiting = w.waiting[count:]
 		w.mu.Unlock()
-		_, err := w.out.Write(part)
+		_, err := w.out.Write(text)
 		w.mu.Lock()
-		w.backlog, w.err = w.backlog-cost(part), err
+		w.backlog, w.err = w.backlog-size, err
 	}
 	close(w.flushed)
 	w.waiting, w.backlog, w.flushed = nil, 0, nil

@@ -249,8 +249,9 @@ func (l *Lease) Release() {
 	p, s := l.pool, l.slot
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	s.users--
-	s.idleSince = time.Now()
+	if s.users--; s.users == 0 {
+		s.idleSince = time.Now()
+	}
 	p.rest(s)
 	p.touch()
 }

@@ -87,7 +87,11 @@ func (w *Worker) send(r Request, own bool) (*Call, error) {
 func (w *Worker) hasSlot() bool { return w.running == 0 || w.spec.Parallel && w.running < maxParallel }
 
 func (w *Worker) transmit(c *Call) {
-	if err := w.out.Send(c.message); err != nil {
+	send := w.out.Send
+	if w.running > 1 {
+		send = w.out.Gather
+	}
+	if err := send(c.message); err != nil {
 		if !errors.Is(err, jsonrpc.ErrBacklog) {
 			// A server that has closed its input is of no more use.
 			err = ErrNotSent

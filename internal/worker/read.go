@@ -9,13 +9,14 @@ import (
 
 	"sluice/internal/jsonrpc"
 	"sluice/internal/mcp"
+	"sluice/internal/quickio"
 )
 
 // lateLogs is how long a call that was given up may be the source of a shared worker's logs.
 const lateLogs = 10 * time.Minute
 
 func (w *Worker) read() {
-	in := jsonrpc.NewReader(w.process.Stdout, jsonrpc.MaxMessage)
+	in := jsonrpc.NewReader(quickio.New(w.process.Stdout), jsonrpc.MaxMessage)
 	for {
 		line, err := in.Line()
 		var long *jsonrpc.TooLongError

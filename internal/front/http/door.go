@@ -9,19 +9,56 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"sync"
+	"time"
 
 	"sluice/internal/peer"
+	"sluice/internal/quickio"
 )
+
+// strangerTime is how long a connection may stay without a request that is let in.
+const strangerTime = 30 * time.Second
+
+// door accepts connections as visitors.
+type door struct{ net.Listener }
+
+// visitor is one connection.
+type visitor struct {
+	*net.TCPConn
+	stream *quickio.Stream
+	// stranger closes it. One timer for its life is cheaper than net/http's deadlines on each request.
+	stranger *time.Timer
+	known    bool // it is of this user, or of root
+}
+
+func (d door) Accept() (net.Conn, error) {
+	conn, err := d.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	tcp := conn.(*net.TCPConn)
+	return &visitor{TCPConn: tcp, stream: quickio.New(tcp), stranger: time.AfterFunc(strangerTime, func() { tcp.Close() })}, nil
+}
+
+func (v *visitor) Read(p []byte) (int, error)  { return v.stream.Read(p) }
+func (v *visitor) Write(p []byte) (int, error) { return v.stream.Write(p) }
+
+func (v *visitor) Close() error {
+	v.stranger.Stop()
+	return v.TCPConn.Close()
+}
+
+func (v *visitor) isOurs() bool {
+	if !v.known {
+		uid, err := peer.TCPOwner(v.LocalAddr().(*net.TCPAddr).AddrPort(), v.RemoteAddr().(*net.TCPAddr).AddrPort())
+		v.known = errors.Is(err, errors.ErrUnsupported) || err == nil && (uid == 0 || uid == os.Geteuid())
+	}
+	return v.known
+}
 
 type visitorKey struct{}
 
-// withVisitor has the kernel asked once for each connection whose it is.
 func withVisitor(ctx context.Context, conn net.Conn) context.Context {
-	return context.WithValue(ctx, visitorKey{}, sync.OnceValue(func() bool {
-		uid, err := peer.TCPOwner(conn.LocalAddr().(*net.TCPAddr).AddrPort(), conn.RemoteAddr().(*net.TCPAddr).AddrPort())
-		return errors.Is(err, errors.ErrUnsupported) || err == nil && (uid == 0 || uid == os.Geteuid())
-	}))
+	return context.WithValue(ctx, visitorKey{}, conn)
 }
 
 // admit says why a request may not come in, or returns "". Host and Origin keep
@@ -35,9 +72,11 @@ func admit(r *http.Request, otherUsers bool) string {
 			return "requests from web pages of other origins are refused"
 		}
 	}
-	if !otherUsers && !r.Context().Value(visitorKey{}).(func() bool)() {
+	v := r.Context().Value(visitorKey{}).(*visitor)
+	if !otherUsers && !v.isOurs() {
 		return "this broker serves only the user who runs it; allow_other_users in its profile changes that"
 	}
+	v.stranger.Stop()
 	return ""
 }
 

@@ -37,10 +37,10 @@ type response struct {
 	modern  bool
 	opens   string // the id of the session that a successful reply begins
 	failed  bool
-	began   time.Time
 
 	mu      sync.Mutex // guards the rest
 	pulse   *time.Timer
+	waited  time.Duration
 	events  *jsonrpc.Mailbox[[][]byte] // nil until the stream begins; nil parts end it
 	written chan struct{}              // closed when the stream has ended
 	done    bool
@@ -48,13 +48,13 @@ type response struct {
 
 // respond begins an answer, which the caller must end.
 func respond(w http.ResponseWriter, r *http.Request, modern bool, opens string) *response {
-	o := &response{w: w, request: r, modern: modern, opens: opens, began: time.Now()}
+	o := &response{w: w, request: r, modern: modern, opens: opens}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.pulse = time.AfterFunc(pulseEvery, func() {
 		o.mu.Lock()
 		defer o.mu.Unlock()
-		if o.modern && o.events == nil && !o.done && time.Since(o.began) < modernPatience || o.event(1, comment()) == nil {
+		if o.waited += pulseEvery; o.modern && o.events == nil && !o.done && o.waited < modernPatience || o.event(1, comment()) == nil {
 			o.pulse.Reset(pulseEvery)
 		}
 	})
@@ -186,7 +186,9 @@ func writeJSON(w http.ResponseWriter, status int, parts ...[]byte) {
 		size += len(part)
 	}
 	h := w.Header()
-	h["Content-Type"], h["Content-Length"] = []string{"application/json"}, []string{strconv.Itoa(size)}
+	values := []string{"application/json", strconv.Itoa(size)}
+	h["Content-Type"], h["Content-Length"] = values[:1], values[1:]
+	h["Date"] = nil // only a cache has a use for one
 	w.WriteHeader(status)
 	write(w, parts)
 }

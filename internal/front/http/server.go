@@ -36,10 +36,10 @@ func Serve(listener net.Listener, b *broker.Broker, key privfile.Key, ended stri
 	s := &Server{broker: b, sessions: newTable(b, key, ended), listener: listener, closing: make(chan struct{})}
 	s.http = &http.Server{
 		Handler: s, ConnContext: withVisitor, ErrorLog: log.New(stderr, "sluice: ", 0),
-		ReadHeaderTimeout: 30 * time.Second, IdleTimeout: 30 * time.Minute, MaxHeaderBytes: 256 << 10,
+		MaxHeaderBytes:               256 << 10,
 		DisableGeneralOptionsHandler: true,
 	}
-	go func() { _ = s.http.Serve(listener) }() // it ends with the listener
+	go func() { _ = s.http.Serve(door{listener}) }() // it ends with the listener
 	return s
 }
 

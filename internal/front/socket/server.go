@@ -18,6 +18,7 @@ import (
 	"sluice/internal/config"
 	"sluice/internal/jsonrpc"
 	"sluice/internal/peer"
+	"sluice/internal/quickio"
 	"sluice/internal/version"
 )
 
@@ -132,7 +133,7 @@ func (s *Server) Close() []*net.UnixConn {
 
 // serve reports whether the connection is to stay open for as long as the daemon lives.
 func (s *Server) serve(conn *net.UnixConn) (linger bool) {
-	out, in := jsonrpc.NewWriter(conn), jsonrpc.NewReader(conn, jsonrpc.MaxMessage)
+	out, in := jsonrpc.NewWriter(conn), jsonrpc.NewReader(quickio.New(conn), jsonrpc.MaxMessage)
 	defer out.Wait()
 	who, err := peer.Unix(conn)
 	if err != nil || who.UID != os.Geteuid() {
