@@ -27,6 +27,7 @@ archives:
       - {src: internal/search/vectors.NOTICE, dst: NOTICE, info: *root}
       - {src: README.md, info: *root}
       - {src: docs/*.md, dst: docs, info: *root}
+      - {src: docs/performance/*, dst: docs/performance, info: *root}
       - {src: .tools/manuals/man1/*, dst: man/man1, info: *root}
       - {src: .tools/manuals/completions/*, dst: completions, info: *root}
       - {src: packaging/units/*, dst: examples, info: *root}

@@ -1,8 +1,8 @@
 package daemon
 
 import (
+	"runtime"
 	"runtime/debug"
-	"runtime/metrics"
 	"sync/atomic"
 	"time"
 )
@@ -20,22 +20,18 @@ const (
 // higher GOGC would multiply a large heap too.
 type headroom struct {
 	ballast  atomic.Pointer[[headroomBytes]byte]
-	cycles   uint64
+	cycles   uint32
 	lastBusy time.Time
 }
 
-func metric(name string) uint64 {
-	sample := []metrics.Sample{{Name: name}}
-	metrics.Read(sample)
-	return sample[0].Value.Uint64()
-}
-
 func (h *headroom) adjust() {
-	before, threshold := h.cycles, uint64(busyCycles)
+	var stats runtime.MemStats // runtime/metrics would add to the start of every command
+	runtime.ReadMemStats(&stats)
+	before, threshold := h.cycles, uint32(busyCycles)
 	if h.ballast.Load() != nil {
 		threshold = 1
 	}
-	if h.cycles = metric("/gc/cycles/total:gc-cycles"); h.cycles-before >= threshold {
+	if h.cycles = stats.NumGC - stats.NumForcedGC; h.cycles-before >= threshold {
 		if h.lastBusy = time.Now(); h.ballast.Load() == nil {
 			h.ballast.Store(new([headroomBytes]byte))
 		}
@@ -44,9 +40,12 @@ func (h *headroom) adjust() {
 	}
 }
 
-// liveHeap is what the last collection kept, less the ballast.
+// liveHeap is what a collection keeps, less the ballast.
 func (h *headroom) liveHeap() uint64 {
-	live := metric("/gc/heap/live:bytes")
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	live := stats.HeapAlloc
 	if h.ballast.Load() != nil && live > headroomBytes {
 		live -= headroomBytes
 	}
