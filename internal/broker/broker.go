@@ -213,12 +213,14 @@ func (b *Broker) recently(marks map[string]time.Time, name string, within time.D
 	return time.Since(marks[name]) < within
 }
 
-func (b *Broker) mark(marks map[string]time.Time, name string) {
+// mark returns when name was last marked.
+func (b *Broker) mark(marks map[string]time.Time, name string) (last time.Time) {
 	const most = 4096
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(marks) >= most {
 		clear(marks)
 	}
-	marks[name] = time.Now()
+	last, marks[name] = marks[name], time.Now()
+	return last
 }
