@@ -141,3 +141,21 @@ func TestCLIStartsNoDaemonWhileTheBridgeVariableIsSet(t *testing.T) {
 	cliEqual(t, cliPairs(sandbox.OK("status"))["state"], "stopped")
 	cliStartedNothing(t, e)
 }
+
+func TestCLIStopReachesTheExampleOnceThereIsAProfile(t *testing.T) {
+	e := harness.New(t)
+	e.OK("call", "example", "echo", "text=hello")
+	e.OK("add", "f", "--", harness.FaultServer(t))
+	cliHolds(t, e.OK("stop"), "example")
+	cliEqual(t, e.Run("stop").Code, 1)
+}
+
+func TestCLIStatusOnTheHostHasItsPathsBesideABridge(t *testing.T) {
+	e := cliMachine(t, cliProfile).WithEnv("SLUICE_BRIDGE_DIR=bridge")
+	e.OK("daemon", "start")
+	cliEqual(t, cliPairs(e.OK("status"))["config_path"], e.Path("~/.config/sluice/config.yaml"))
+}
+
+func TestCLIConnectSaysWhenItsArgumentsAreIgnored(t *testing.T) {
+	cliHolds(t, cliMachine(t, cliProfile).Run("connect", "f", "--", "x").Stderr, "pass_args")
+}

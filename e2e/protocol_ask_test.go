@@ -329,3 +329,15 @@ func TestModernURLElicitationGetsAnID(t *testing.T) {
 	}
 	call.Cancel()
 }
+
+func TestWaitingForAPersonStopsTheTimeoutOfTheCallThatAsked(t *testing.T) {
+	t.Parallel()
+	e := protoServe(t, protoFault("f", "", "concurrency: parallel", "call_timeout_seconds: 3"))
+	c := e.Dial(harness.OverConnect, "f", harness.Options{Capabilities: harness.AllCapabilities})
+	protoHold(e, c) // the question attaches to this one
+	call := c.StartCall("elicit", "")
+	request := c.Await("elicitation/create")
+	protoFailure(t, e.Dial(harness.OverHTTP, "f", harness.Options{}).Call("wait", ""), "time") // the clock
+	c.Respond(request, protoAccept)
+	protoWant(t, call.Wait(), "result content 0 text", protoAccept)
+}

@@ -204,6 +204,7 @@ func TestReloadKeepsTheLastGoodProfile(t *testing.T) {
 		{e.UpstreamsText(`f: {concurency: serial}`), "concurency"},
 		{e.UpstreamsText(`f: {args: [`), "config.yaml"},
 		{"", "config.yaml"},
+		{e.UpstreamsText(`f: {env: {A: "${UNSET_NAME}"}}`), "UNSET_NAME"},
 		{e.UpstreamsText(`f: {args: [-fail-start, no licence]}`), "no licence"},
 		{strings.Replace(good, "name: test", "name: other", 1), "restart"},
 		{strings.Replace(good, fmt.Sprint("port: ", e.Port), fmt.Sprint("port: ", harness.FreePort(t)), 1), "restart"},
@@ -212,7 +213,9 @@ func TestReloadKeepsTheLastGoodProfile(t *testing.T) {
 		expectRefusal(t, "reload", e.Run("reload").Outcome(), edit.reason)
 		expectHolds(t, "status", e.OK("status"), "state=running", edit.reason)
 		expectSame(t, "the worker", c.Text("f__pid", ""), pid)
-		e.OK("call", "f", "echo", "--session", "late")
+		late := e.Run("call", "f", "echo", "--session", "late")
+		expectSame(t, "a call's exit code", late.Code, 0)
+		expectHolds(t, "a call's stderr", late.Stderr, "last good")
 	}
 	e.WriteFile(path, good)
 	harness.Eventually(t, "status has no complaint", func() bool { return len(e.Broker().Problems) == 0 })

@@ -114,3 +114,8 @@ func TestSelectorsLabelTheAgent(t *testing.T) {
 	}
 	expectSame(t, "agents", agents, []string{longest, "anonymous", "cli"})
 }
+
+func TestSelectorsWithAMistypedToolFailTheList(t *testing.T) {
+	e := servingEnv(t, `f: {}`)
+	expectRefusal(t, "the list", e.HTTP("/mcp?tools=f__pid,f__ecko", harness.Options{}).Request("tools/list", "").Outcome(), "f__ecko", "f__echo")
+}

@@ -183,3 +183,18 @@ func TestSessionsOfModernHTTPNeedAName(t *testing.T) {
 	bare.Header = http.Header{"Sluice-Session": {"one"}}
 	expectSame(t, "the same name in a header", e.HTTP("/mcp/f", bare).Text("pid", ""), byURL)
 }
+
+func TestSessionsDoNotHearOfAnothersFailedStart(t *testing.T) {
+	e := dormantEnv(t, `f: {command: /bin/sh, args: [{{work}}/server], pass_env: ["*"]}`)
+	e.WriteFile("server", e.Expand(`[ "$DB" = good ] || { echo "cannot reach $DB" >&2; exit 1; }; exec {{fault}}`))
+	for range 4 {
+		got := e.WithEnv("DB=pg://me:SECRET@db").Run("call", "f", "pid").Outcome()
+		expectRefusal(t, "the caller with a bad value", got, "cannot reach ***")
+	}
+	e.WithEnv("DB=good").OK("call", "f", "pid", "--session", "other")
+}
+
+func TestSessionsOfConnectEndAfterARefusedBatch(t *testing.T) {
+	e := dormantEnv(t, `f: {}`)
+	expectHolds(t, "the output", e.WithStdin("["+initializeRequest+"]\n").OK("connect", "f"), "-32600")
+}

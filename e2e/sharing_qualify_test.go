@@ -104,6 +104,13 @@ func TestQualificationThatFailsIsolatesOrRefuses(t *testing.T) {
 	})
 	expectRefusal(t, "in strict mode", e.Run("call", "f", "echo").Outcome(), "qualif")
 	expectSame(t, "calls that reached the server", len(e.Ledger("ledger").Calls("echo")), 0)
+
+	e.OK("stop")
+	e.OK("call", "f", "pid")
+	for _, line := range []string{"daemon start --require-qualified-sharing", "daemon restart"} {
+		e.OK(strings.Fields(line)...)
+		expectRefusal(t, "after "+line, e.Run("call", "f", "pid").Outcome(), "qualif")
+	}
 }
 
 func TestQualificationIsRememberedUntilSomethingChanges(t *testing.T) {
@@ -141,4 +148,24 @@ func TestQualificationPinnedByShareNoticesNewTools(t *testing.T) {
 	offerTools(e, "first", "second")
 	e.OK("restart", "f")
 	expectSame(t, "shared after the server was upgraded", sharesAWorker(e), false)
+}
+
+func TestQualificationFollowsALaterVerdict(t *testing.T) {
+	e := dormantEnv(t, `f: {args: [-tools-file, {{work}}/tools], shareable: true, qualifier: q}`, `qualifiers: {q: {tools: [extra]}}`)
+	e.OK("daemon", "start")
+	offerTools(e, "extra")
+	expectSame(t, "shared at first", sharesAWorker(e), true)
+	offerTools(e, "other")
+	expectSame(t, "qualify", e.Run("qualify").Stdout, "f=isolated\n")
+	expectSame(t, "shared after it failed", sharesAWorker(e), false)
+
+	offerTools(e, "extra")
+	e.Via(legacyHTTP, "a").Text("f__pid", "")
+	expectSame(t, "shared once a worker has shown the tool again", sharesAWorker(e), true)
+
+	offerTools(e, "other")
+	e.Run("qualify")
+	offerTools(e, "extra")
+	e.OK("restart", "f")
+	expectSame(t, "shared after a restart", sharesAWorker(e), true)
 }

@@ -129,8 +129,8 @@ func TestSharingServesSessionlessRequestsOnlyWhileShared(t *testing.T) {
 }
 
 func TestSharingDegrades(t *testing.T) {
-	const entry = `f: {args: [-era, both%s], call_timeout_seconds: 20, failure_threshold: 2, crash_threshold: 2, ` + sharedFields + `}`
-	timeOut := func(e *harness.Env) { e.Run("call", "f", "wait", "--timeout", "0.1") }
+	const entry = `f: {args: [-era, both%s], call_timeout_seconds: 2, failure_threshold: 2, crash_threshold: 2, ` + sharedFields + `}`
+	timeOut := func(e *harness.Env) { e.Run("call", "f", "wait") }
 	crash := func(e *harness.Env) { e.Run("call", "f", "crash") }
 	for name, test := range map[string]struct {
 		fault, cure func(*harness.Env)
@@ -149,6 +149,9 @@ func TestSharingDegrades(t *testing.T) {
 			for range 3 {
 				c.Call("f__fail", "")
 				c.Call("f__error", "")
+			}
+			for range 3 {
+				e.Run("call", "f", "wait", "--timeout", "0.05")
 			}
 			test.fault(e)
 			expectSame(t, "shared after error results and one fault", sharesAWorker(e), true)

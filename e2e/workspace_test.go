@@ -43,11 +43,12 @@ func TestWorkspaceReachesTheServerOnEveryFront(t *testing.T) {
 	for _, given := range []string{dir, e.Path("link"), dir + "/../a b&c/"} {
 		query := "workspace=" + url.QueryEscape(given)
 		for how, whoami := range map[string]string{
-			"upstreams=": e.HTTP("/mcp?upstreams=f&"+query, harness.Options{}).Text("f__whoami", ""),
-			"tools=":     e.HTTP("/mcp?tools=f__whoami&"+query, harness.Options{}).Text("f__whoami", ""),
-			"/mcp/f":     e.HTTP("/mcp/f?session=s&"+query, harness.Options{Revision: harness.Modern}).Text("whoami", ""),
-			"connect":    e.Connect(harness.Options{}, "f", "--workspace", given).Text("whoami", ""),
-			"call":       e.OK("call", "f", "whoami", "--text", "--workspace", given),
+			"upstreams=":   e.HTTP("/mcp?upstreams=f&"+query, harness.Options{}).Text("f__whoami", ""),
+			"f.workspace=": e.HTTP("/mcp?upstreams=f&f."+query, harness.Options{}).Text("f__whoami", ""),
+			"tools=":       e.HTTP("/mcp?tools=f__whoami&"+query, harness.Options{}).Text("f__whoami", ""),
+			"/mcp/f":       e.HTTP("/mcp/f?session=s&"+query, harness.Options{Revision: harness.Modern}).Text("whoami", ""),
+			"connect":      e.Connect(harness.Options{}, "f", "--workspace", given).Text("whoami", ""),
+			"call":         e.OK("call", "f", "whoami", "--text", "--workspace", given),
 		} {
 			expectSame(t, "the workspace by "+how, workspaceOf(t, whoami), dir)
 		}

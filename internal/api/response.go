@@ -14,6 +14,8 @@ type Response struct {
 	Progress string `json:"progress,omitzero"`
 	Error    *Error `json:"error,omitzero"`
 
+	// Warning is for the user, whatever becomes of the request.
+	Warning  string    `json:"warning,omitzero"`
 	Note     string    `json:"note,omitzero"`
 	Hint     string    `json:"hint,omitzero"`
 	Profile  string    `json:"profile,omitzero"`
@@ -27,6 +29,9 @@ type Response struct {
 	Result  jsontext.Value `json:"result,omitzero"`
 	IsError bool           `json:"is_error,omitzero"`
 }
+
+// CodeLost is the JSON-RPC code for a call whose outcome is unknown.
+const CodeLost = -31004
 
 // Kind sorts errors by the exit code that they deserve.
 type Kind string
@@ -82,6 +87,7 @@ type Status struct {
 	Socket     string   `json:"socket"`
 	StateDir   string   `json:"state_dir"`
 	Bridges    []string `json:"bridges"`
+	Strict     bool     `json:"require_qualified_sharing"`
 	Foreground bool     `json:"foreground"`
 	Sessions   int      `json:"sessions"`
 	Workers    int      `json:"workers"`

@@ -70,7 +70,10 @@ func noSuch(kind mcp.Kind, name string, names []string) *failure {
 	if near := suggest.Nearest(name[:min(len(name), maxName)], names); near != "" {
 		return unknownTool.errorf("there is no %s %.100q; did you mean %s?", noun, name, near)
 	}
-	return unknownTool.errorf("there is no %s %.100q; list the %ss to see their names", noun, name, noun)
+	if kind == mcp.Tools {
+		return unknownTool.errorf("there is no tool %.100q; `sluice search WORDS` or tools/list gives the names", name)
+	}
+	return unknownTool.errorf("there is no %s %.100q; %s gives the names", noun, name, kind.Method())
 }
 
 // screen makes the checks that need no server, so that a refusal starts nothing.
@@ -98,6 +101,9 @@ func (r *Request) findTool(ctx context.Context, st *seat) (*mcp.Item, error) {
 		var err error
 		if list, err = st.Relist(ctx, mcp.Tools); err != nil {
 			return nil, err
+		}
+		if _, stale = st.Known(mcp.Tools); stale && st.entry.Policy.ReadOnly {
+			return nil, serverError.errorf("upstream %s has changed its tools and not yet listed them, so read_only cannot judge the call; try again", r.upstream)
 		}
 	}
 	seen := &sight{target: st.target, hello: &st.Hello, list: list, shared: st.Shared()}

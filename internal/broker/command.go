@@ -219,6 +219,7 @@ func (c *command) manage(resp *api.Response) error {
 	case api.OpStderr:
 		resp.Note = b.Pool.Log(c.Upstream).Last(64 << 10)
 	case api.OpRestart:
+		b.verdicts.ForgetFailures(c.Upstream)
 		b.mu.Lock()
 		clear(b.undecided)
 		delete(b.slow, c.Upstream)

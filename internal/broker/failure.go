@@ -22,7 +22,7 @@ const (
 	codeRefused     = -31001
 	codeUnavailable = -31002
 	codeTimeout     = -31003
-	codeLost        = -31004
+	codeLost        = api.CodeLost
 	codeLimit       = -31005
 	codeShutdown    = -31006
 	codeCancelled   = -31007

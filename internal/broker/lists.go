@@ -67,6 +67,9 @@ func (r *Request) list(ctx context.Context, kind mcp.Kind) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.checkSelected(findings); err != nil {
+		return nil, err
+	}
 	s.noteShown(kind, r.client, findings)
 
 	var items [][]byte
@@ -108,4 +111,24 @@ func (r *Request) find(ctx context.Context, kind mcp.Kind) (findings []finding, 
 		return nil, nil, noMethod(r.message.Method)
 	}
 	return []finding{{binding: s.bind(s.selection.single), sight: seen}}, seen.hello.Info, nil
+}
+
+// checkSelected refuses a selector that names a tool which its upstream does not list.
+func (s *Session) checkSelected(findings []finding) error {
+	for _, f := range findings {
+		for _, name := range s.selection.tools {
+			key, tool := s.split(name)
+			if f.err != nil || key != f.binding.key || f.sight.list.Find(tool) != nil {
+				continue
+			}
+			var names []string
+			for _, item := range f.sight.list.Items {
+				if f.sight.entry.Policy.Check(item.Name, item.Hints) == nil {
+					names = append(names, key+separator+item.Name)
+				}
+			}
+			return invalid.errorf("in the tools selector, %v (if the server has changed, run `sluice tools --refresh`)", noSuch(mcp.Tools, name, names))
+		}
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"sluice/internal/catalog"
@@ -38,7 +39,7 @@ func (b *binding) known(c mcp.Client, kind mcp.Kind) *sight {
 		return nil
 	}
 	s := b.session
-	shared, err := s.sharing(t)
+	shared, err := b.sharing(t)
 	if err != nil {
 		return nil
 	}
@@ -94,7 +95,9 @@ func (b *binding) look(ctx context.Context, c mcp.Client, kind mcp.Kind) (*sight
 			break
 		}
 		// Of many sessions that miss at once, one starts a worker and the rest read what it stored.
+		var ours atomic.Bool
 		err = br.once(ctx, br.catalog.Name(key), func(ctx context.Context) error {
+			ours.Store(true)
 			st, err := b.acquire(ctx, c)
 			if err == nil {
 				st.Release()
@@ -103,7 +106,8 @@ func (b *binding) look(ctx context.Context, c mcp.Client, kind mcp.Kind) (*sight
 			}
 			return err
 		})
-		if err != nil {
+		// Under "*", another's failure may be down to its own variables, and show them.
+		if err != nil && (ours.Load() || !t.passesAll() || ctx.Err() != nil) {
 			return nil, err
 		}
 	}

@@ -138,7 +138,7 @@ func (r *Request) exchange(ctx context.Context, to audience, st *seat, request w
 	}
 	if event.Err == nil {
 		st.Answered()
-	} else if c := classify(event.Err, "", serverError).class; !call.Sent().IsZero() && (c == timedOut || c == lost) {
+	} else if errors.Is(event.Err, worker.ErrTimeout) || errors.Is(event.Err, worker.ErrLost) { // not one caller's own --timeout
 		st.Faulted()
 	}
 	if event.Err != nil && r.session.broker.life.Err() != nil {

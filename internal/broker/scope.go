@@ -103,9 +103,17 @@ func (sel *selection) includesTool(key, tool string) bool {
 	return sel.tools == nil || slices.Contains(sel.tools, key+separator+tool)
 }
 
+// sources are the inputs that can give an upstream its workspace, in order. A bare {workspace} takes its own key's too.
+func sources(u *config.Upstream) []string {
+	if slices.Equal(u.Input.Sources, []string{"workspace"}) {
+		return []string{u.Key + ".workspace", "workspace"}
+	}
+	return u.Input.Sources
+}
+
 // source returns the name of the input that gives an upstream its workspace, or "".
 func (sel *selection) source(u *config.Upstream) string {
-	for _, name := range u.Input.Sources {
+	for _, name := range sources(u) {
 		if _, given := sel.inputs[name]; given {
 			return name
 		}
@@ -121,7 +129,7 @@ func (sel *selection) fixInputs(profile *config.Profile, getenv func(string) (st
 		if u.Input == nil || !sel.includes(u) {
 			continue
 		}
-		for _, name := range u.Input.Sources {
+		for _, name := range sources(u) {
 			delete(unused, name)
 		}
 		name := sel.source(u)

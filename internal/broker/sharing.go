@@ -26,7 +26,7 @@ func (b *binding) place(ctx context.Context) (t *target, shared bool, err error)
 		return nil, false, err
 	}
 	br := b.session.broker
-	shared, err = b.session.sharing(t)
+	shared, err = b.sharing(t)
 	if errors.Is(err, errUnjudged) {
 		name := br.verdictName(t)
 		err = br.once(ctx, name, func(ctx context.Context) error {
@@ -38,7 +38,7 @@ func (b *binding) place(ctx context.Context) (t *target, shared bool, err error)
 			return context.Cause(ctx)
 		})
 		if err == nil {
-			shared, err = b.session.sharing(t)
+			shared, err = b.sharing(t)
 		}
 	}
 	if b.session.Anonymous && !shared && err == nil {
@@ -48,24 +48,31 @@ func (b *binding) place(ctx context.Context) (t *target, shared bool, err error)
 }
 
 // sharing is place from what is already known. Without a verdict it returns errUnjudged.
-func (s *Session) sharing(t *target) (bool, error) {
-	b, key := s.broker, t.entry.Key
-	switch {
-	case t.entry.Qualifier == nil, b.Pool.Degraded(key), b.Pool.Peek(s.key(t, false)) != nil:
+func (b *binding) sharing(t *target) (bool, error) {
+	s, br, key := b.session, b.session.broker, t.entry.Key
+	if t.entry.Qualifier == nil || br.Pool.Degraded(key) || !t.world.Strict && br.Pool.Peek(s.key(t, false)) != nil {
 		return false, nil
-	case b.Pool.Peek(s.key(t, true)) != nil:
+	}
+	running := br.Pool.Peek(s.key(t, true))
+	if running != nil && running == b.current() {
 		return true, nil
 	}
-	v := b.verdicts.Get(b.verdictName(t))
-	if v == nil {
-		if !b.recently(b.undecided, b.verdictName(t), undecidedFor) {
-			return false, errUnjudged
-		}
+	// A newcomer reads the verdict, which `sluice qualify` may have changed.
+	name := br.verdictName(t)
+	v := br.verdicts.Get(name)
+	switch {
+	case v == nil && running != nil:
+		return true, nil
+	case v == nil && !br.recently(br.undecided, name, undecidedFor):
+		return false, errUnjudged
+	case v == nil:
 		v = &qualify.Verdict{Failed: "the server starts"}
+	case !v.Qualified:
+		br.Pool.Retire(s.key(t, true))
 	}
-	b.Pool.Judged(key, v.Qualified)
+	br.Pool.Judged(key, v.Qualified)
 	if !v.Qualified && t.world.Strict {
-		return false, unqualified.errorf("upstream %s is not qualified for sharing (it failed the check %q), and --require-qualified-sharing is set; `sluice qualify %[1]s` tests it again", key, v.Failed)
+		return false, unqualified.errorf("upstream %s is not qualified for sharing (it failed the check %q), and --require-qualified-sharing is set; `sluice restart %[1]s` has it tested again", key, v.Failed)
 	}
 	return v.Qualified, nil
 }
@@ -90,7 +97,7 @@ func (s *Session) allShared(ctx context.Context) error {
 }
 
 func (b *Broker) verdictName(t *target) string {
-	return b.verdicts.Name(t.entry.process, t.launch.Identity)
+	return b.verdicts.Name(t.entry.Key, t.entry.process, t.launch.Identity)
 }
 
 // qualify runs the checks, and remembers the verdict if it is the upstream's own qualifier's.
@@ -115,6 +122,14 @@ func (b *Broker) admit(w *worker.Worker, t *target) (*worker.Worker, error) {
 	}
 	w.Attach(&steward{broker: b, target: t, surface: v.Surface})
 	return w, nil
+}
+
+// reconsider forgets a failed verdict once a private worker shows that the tools have changed.
+func (b *Broker) reconsider(w *worker.Worker, t *target) {
+	v, tools := b.verdicts.Get(b.verdictName(t)), w.Fresh()[mcp.Tools]
+	if v != nil && !v.Qualified && tools != nil && qualify.Surface(tools) != v.Surface {
+		b.verdicts.Forget(b.verdictName(t))
+	}
 }
 
 // steward follows the lists of a shared worker for all its sessions.

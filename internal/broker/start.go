@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"slices"
@@ -37,18 +38,25 @@ func sharedPlan(t *target) plan { return plan{t, true, mcp.Client{Revision: mcp.
 func (s *Session) want(t *target, shared bool, c mcp.Client) pool.Want {
 	b, p := s.broker, s.plan(t, shared, c)
 	return pool.Want{
-		Key: s.key(t, shared), Session: s.label, Agent: s.Agent, Directory: t.launch.Dir,
-		Start: func(ctx context.Context) (*worker.Worker, error) {
-			w, err := b.start(ctx, p)
-			if err == nil && shared {
-				return b.admit(w, t)
-			}
+		Key: s.key(t, shared), Whole: t.whole(), Session: s.label, Agent: s.Agent, Directory: t.launch.Dir,
+		Start: func(ctx context.Context) (w *worker.Worker, err error) {
+			err = b.protect(func() (err error) {
+				if w, err = b.start(ctx, p); err == nil && shared {
+					w, err = b.admit(w, t)
+				}
+				return err
+			})
 			return w, err
 		},
 		Trial: func(ctx context.Context, u *config.Upstream) error {
 			next, err := s.aim(b.world.Load(), &entry{u, u.ProcessDigest()})
-			if err != nil || !u.VisibleTo(s.Caller) {
-				return nil //nolint:nilerr // the new entry is not for this caller, so nothing can be tried
+			switch {
+			case !u.VisibleTo(s.Caller):
+				return nil
+			case err != nil && s.Caller == nil && classify(err, "", serverError).class == unsetVariable:
+				return err // HTTP and bridge callers have no way to bring it
+			case err != nil:
+				return nil //nolint:nilerr // the next caller may bring what this one lacks
 			}
 			w, err := b.start(ctx, s.plan(next, shared && u.Qualifier != nil, c))
 			if err == nil {
@@ -77,8 +85,18 @@ func (p plan) catalogKey() (*catalog.Key, string, error) {
 	}, path, nil
 }
 
+// whole is the identity with the variables under "*", which a server may print as it fails.
+func (t *target) whole() [32]byte {
+	if !t.passesAll() {
+		return t.launch.Identity
+	}
+	return sha256.Sum256(append(t.launch.Identity[:], strings.Join(t.launch.Env, "\x00")...))
+}
+
+func (t *target) passesAll() bool { return slices.Contains(t.entry.PassEnv, "*") }
+
 // secrets are the named variables, the caller's arguments, and those of the
-// variables under "*" whose names say that they are credentials.
+// variables under "*" that look like credentials.
 func (t *target) secrets() []config.Var {
 	secrets := slices.Clone(t.launch.Named)
 	for i, argument := range t.launch.Args[1+len(t.entry.Args):] {
@@ -89,11 +107,12 @@ func (t *target) secrets() []config.Var {
 			secrets = append(secrets, config.Var{Name: "#" + strconv.Itoa(i), Value: argument})
 		}
 	}
-	if slices.Contains(t.entry.PassEnv, "*") {
+	if t.passesAll() {
 		for _, variable := range t.launch.Env {
 			name, value, _ := strings.Cut(variable, "=")
 			telling := func(word string) bool { return strings.Contains(strings.ToUpper(name), word) }
-			if slices.ContainsFunc([]string{"TOKEN", "KEY", "SECRET", "PASS", "CREDENTIAL", "AUTH"}, telling) {
+			if slices.ContainsFunc([]string{"TOKEN", "KEY", "SECRET", "PASS", "CREDENTIAL", "AUTH"}, telling) ||
+				strings.Contains(value, "://") && strings.Contains(value, "@") {
 				secrets = append(secrets, config.Var{Name: name, Value: value})
 			}
 		}
@@ -135,6 +154,9 @@ func (b *Broker) start(ctx context.Context, p plan) (*worker.Worker, error) {
 	}
 	if b.catalog.Put(key, w.Hello, w.Fresh()) {
 		b.nudge()
+		if !p.shared && u.Qualifier != nil {
+			b.reconsider(w, p.target)
+		}
 	}
 	return w, nil
 }

@@ -22,7 +22,12 @@ func TestEchoedSecretsStayOffTheDiskAndComeBack(t *testing.T) {
 	dir := t.TempDir()
 	k := &Key{Upstream: "k", Secrets: []config.Var{{Name: "A", Value: "hunter2"}, {Name: "B", Value: `hunter2"more`}}}
 	const tool = `{"name": "t", "n":1.10,"description":"uses hunter2 and hunter2\"more"}`
-	put(Open(dir, privfile.Key{}), k, tool)
+	c := Open(dir, privfile.Key{})
+	put(c, k, tool)
+	other := &Key{Upstream: "k", Secrets: []config.Var{{Name: "A", Value: "theirs"}, {Name: "B", Value: "theirs too"}}}
+	if e := c.Get(other); e == nil || e.Lists[mcp.Tools].Items[0].Definition.Text("description") != "uses theirs and theirs too" {
+		t.Errorf("a caller with other values gets %+v", e)
+	}
 	files, _ := filepath.Glob(dir + "/*")
 	for _, file := range files {
 		if data, _ := os.ReadFile(file); bytes.Contains(data, []byte("hunter2")) || bytes.Contains(data, []byte("more")) {

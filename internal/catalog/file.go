@@ -34,15 +34,16 @@ type record struct {
 	Witnesses []string `json:"witnesses,omitzero"`
 	Disputed  bool     `json:"disputed,omitzero"`
 
-	entry *Entry
-	file  os.FileInfo // nil if it could not be written
+	entry  *Entry
+	echoed []config.Var // the secrets that entry holds
+	file   os.FileInfo  // nil if it could not be written
 }
 
 // load looks at the file each time, since a command without the daemon may have changed it.
 func (c *Cache) load(name string, secrets []config.Var) *record {
 	path, known := filepath.Join(c.dir, name), c.loaded[name]
 	info, err := os.Stat(path)
-	if known != nil && (known.file == nil || err == nil && os.SameFile(info, known.file) && info.ModTime().Equal(known.file.ModTime())) {
+	if known != nil && known.isFor(secrets) && (known.file == nil || err == nil && os.SameFile(info, known.file) && info.ModTime().Equal(known.file.ModTime())) {
 		return known
 	}
 	delete(c.loaded, name)
@@ -55,10 +56,19 @@ func (c *Cache) load(name string, secrets []config.Var) *record {
 	}
 	r := decode(reveal(data, secrets), info.ModTime())
 	if r != nil {
-		r.file = info
+		r.file, r.echoed = info, echoedIn(data, secrets)
 		c.keep(name, r)
 	}
 	return r
+}
+
+// isFor is false for a caller that has the entry's identity, but other values under "*".
+func (r *record) isFor(secrets []config.Var) bool {
+	return !slices.ContainsFunc(r.echoed, func(v config.Var) bool { return !slices.Contains(secrets, v) })
+}
+
+func echoedIn(concealed []byte, secrets []config.Var) []config.Var {
+	return slices.DeleteFunc(slices.Clone(secrets), func(v config.Var) bool { return !bytes.Contains(concealed, []byte(gap+v.Name+gap)) })
 }
 
 func (c *Cache) keep(name string, r *record) {
@@ -109,8 +119,8 @@ func (c *Cache) save(name string, r *record, secrets []config.Var) {
 	if r.Disputed {
 		members = append(members, jsonrpc.Set("disputed", []byte("true")))
 	}
-	path := filepath.Join(c.dir, name)
-	if privfile.Write(path, conceal(jsonrpc.Build(members...), secrets)) == nil {
+	path, data := filepath.Join(c.dir, name), conceal(jsonrpc.Build(members...), secrets)
+	if r.echoed = echoedIn(data, secrets); privfile.Write(path, data) == nil {
 		r.file, _ = os.Stat(path) // nil with an error
 	}
 	c.keep(name, r)

@@ -3,6 +3,7 @@ package cli
 import (
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,6 +43,12 @@ A key:=JSON is sent as written. Both go over the object that --args gives.`,
 	f.IntVar(&flags.maxChars, "max-chars", 0, "cut the output at `N` characters, and save the whole to a file")
 	f.StringVar(&flags.timeout, "timeout", "", "give up after this many `seconds`, or a time such as 2m (default: the profile's)")
 	flags.register(cmd)
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if strings.HasPrefix(err.Error(), "unknown flag") {
+			return usagef("%v; a tool's own arguments are written key=value", err)
+		}
+		return err
+	})
 	return cmd
 }
 

@@ -1,10 +1,15 @@
 package cli
 
 import (
+	"errors"
+	"os"
+
 	"github.com/spf13/cobra"
 
 	"sluice/internal/api"
 	"sluice/internal/client"
+	"sluice/internal/config"
+	"sluice/internal/places"
 	"sluice/internal/version"
 )
 
@@ -19,8 +24,21 @@ Exits 1 if nothing is running.
 This is sluice ` + version.Release + ".",
 		Example: "  sluice stop --config work.yaml",
 		Args:    takes(0, 0),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return control(cmd, &api.Request{Op: api.OpStop}) },
+		RunE:    stopBroker,
 	}
+}
+
+// stopBroker also reaches the built-in example's daemon, which outlives the making of a first profile.
+func stopBroker(cmd *cobra.Command, _ []string) error {
+	err := control(cmd, &api.Request{Op: api.OpStop})
+	src, _ := source(cmd) // control has met any error
+	if src.Path != config.DefaultPath("sluice", os.Getenv) || places.BridgeDir() != "" || err != nil && !errors.Is(err, client.ErrNotRunning) {
+		return err
+	}
+	if resp, none := client.Do(cmd.Context(), config.Source{}, &api.Request{Op: api.OpStop}, client.Options{}); none == nil && err != nil {
+		return printText(cmd, resp.Note)
+	}
+	return err
 }
 
 func newReload() *cobra.Command {

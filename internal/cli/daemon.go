@@ -17,8 +17,9 @@ import (
 
 func newDaemon() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "daemon",
-		Short: "Run the broker in the background: start, stop, restart, status",
+		Use:        "daemon",
+		SuggestFor: []string{"start"},
+		Short:      "Run the broker in the background: start, stop, restart, status",
 		Long: `Commands that need the daemon start it themselves. Start it by hand to open the
 HTTP port, to serve a sandbox's bridge, or to lend it this shell's variables.`,
 		Example: "  sluice daemon start\n  SLUICE_BRIDGE_DIR=$PWD/.sluice-bridge sluice daemon start",
@@ -58,9 +59,9 @@ func newDaemonRestart() *cobra.Command {
 	var strict bool
 	cmd := &cobra.Command{
 		Use:   "restart",
-		Short: "Replace the daemon, keeping its port and bridges",
-		Long: `Replace the daemon, keeping its port and bridges. If it had either, the new one
-gets this shell's variables, as with "daemon start". Otherwise it gets none.`,
+		Short: "Replace the daemon, keeping HTTP, its bridges and strict sharing",
+		Long: `Replace the daemon, keeping HTTP, its bridges and strict sharing. If it had any,
+the new one gets this shell's variables, as with "daemon start", and otherwise none.`,
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return restartDaemon(cmd, strict) },
 	}
@@ -87,6 +88,7 @@ func restartDaemon(cmd *cobra.Command, strict bool) error {
 	}
 
 	var status *api.Status
+	strict = strict || old != nil && old.Strict
 	bridge := places.BridgeDir()
 	// Only HTTP and bridge callers draw on the daemon's variables; others bring their own.
 	if old == nil || old.Foreground || old.Endpoint != "" || len(old.Bridges) > 0 || bridge != "" || strict {

@@ -87,6 +87,9 @@ func serverStderr(cmd *cobra.Command, key string, follow bool) error {
 			return nil
 		case err != nil:
 			return err
+		case !follow && resp.Note == "":
+			notef(cmd, "%s has printed nothing since the broker started. `sluice doctor %[1]s` says whether it can start.", key)
+			return nil
 		case !follow:
 			return printText(cmd, resp.Note)
 		}

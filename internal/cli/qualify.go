@@ -59,13 +59,10 @@ func printVerdicts(cmd *cobra.Command, verdicts []api.Verdict, asJSON bool) erro
 
 func noteChecks(cmd *cobra.Command, v api.Verdict) {
 	for _, check := range v.Checks {
-		outcome := "passed"
-		if !check.Passed {
-			outcome = "FAILED"
+		if check.Passed {
+			notef(cmd, "%s: passed: %s", v.Upstream, check.Name)
+		} else {
+			notef(cmd, "%s: FAILED: %s: %s", v.Upstream, check.Name, check.Detail)
 		}
-		if check.Detail != "" {
-			outcome += ": " + check.Detail
-		}
-		notef(cmd, "%s: %s %s", v.Upstream, check.Name, outcome)
 	}
 }

@@ -139,7 +139,7 @@ func looksStateful(tool tooldoc.Tool) bool {
 	name := strings.ToLower(tool.Name)
 	return mutates || tool.Destructive || slices.ContainsFunc([]string{
 		"browser", "connect", "count", "current", "history", "login", "memory", "navigate",
-		"open", "recall", "remember", "select", "session", "state", "switch", "thinking", "transaction",
+		"open", "recall", "remember", "select", "session", "state", "switch", "thinking", "toggle", "transaction",
 	}, func(word string) bool { return strings.Contains(name, word) })
 }
 

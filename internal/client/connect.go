@@ -21,8 +21,6 @@ import (
 const (
 	// grace is how long replies may still come once the client has closed its end.
 	grace = 3 * time.Second
-	// codeLost is the broker's own code for a call whose outcome is unknown.
-	codeLost = -31004
 	// slack is what the broker may add to a message of the largest size.
 	slack = 1 << 20
 )
@@ -113,7 +111,7 @@ func (p *pipe) greet() (*os.File, *jsonrpc.Reader, error) {
 
 // send gives a line to the daemon. Only a request is worth starting one for.
 func (p *pipe) send(line []byte) {
-	messages := messagesOf(line)
+	messages := p.memory.read(line) // only this goroutine changes what it looks at
 	err := errHungUp
 	for range 2 {
 		p.mu.Lock()
@@ -141,7 +139,7 @@ func (p *pipe) send(line []byte) {
 	}
 	for _, m := range messages {
 		if m.IsRequest() {
-			p.fail(m.ID, codeLost, "the request was not sent: "+err.Error())
+			p.fail(m.ID, api.CodeLost, "the request was not sent: "+err.Error())
 		}
 	}
 }
@@ -167,13 +165,14 @@ func (p *pipe) receive(conn *os.File, in *jsonrpc.Reader, ended chan struct{}) {
 		default:
 		}
 	}
-	conn.Close()
+	_ = syscall.Shutdown(int(conn.Fd()), syscall.SHUT_RDWR) // which ends a write that is under way
 	p.mu.Lock()
+	conn.Close()
 	lost := p.memory.lose()
 	p.conn = nil
 	p.mu.Unlock()
 	for _, id := range lost {
-		p.fail(id, codeLost, "the daemon went away before it answered, so the outcome is unknown and the request was not sent again")
+		p.fail(id, api.CodeLost, "the daemon went away before it answered, so the outcome is unknown and the request was not sent again")
 	}
 }
 
@@ -234,10 +233,10 @@ func (p *pipe) drain() {
 	for {
 		p.mu.Lock()
 		waiting, greeting := p.memory.waiting()
-		p.mu.Unlock()
-		if !waiting {
-			return
+		if !waiting && p.conn != nil { // the daemon then sends what it has left, and hangs up
+			_ = syscall.Shutdown(int(p.conn.Fd()), syscall.SHUT_WR)
 		}
+		p.mu.Unlock()
 		if !greeting && patience == nil {
 			patience = time.After(grace)
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"sluice/internal/api"
 	"sluice/internal/config"
@@ -34,7 +35,7 @@ func Do(ctx context.Context, src config.Source, req *api.Request, o Options) (*a
 	return resp, check(resp, req.Op, o.Warn)
 }
 
-// check returns a response's error, and warns of a daemon of another release.
+// check returns a response's error, and passes on its warnings.
 func check(resp *api.Response, op api.Op, warn func(string)) error {
 	if resp.Version != api.Version {
 		return fmt.Errorf("the daemon (sluice %s) speaks protocol %d, and this sluice (%s) speaks %d; run `sluice daemon restart`",
@@ -42,6 +43,9 @@ func check(resp *api.Response, op api.Op, warn func(string)) error {
 	}
 	if resp.Release != "" && resp.Release != version.Release && op != api.OpStop && warn != nil {
 		warn(fmt.Sprintf("the daemon is version %s and this command is %s; `sluice daemon restart` replaces it", resp.Release, version.Release))
+	}
+	if resp.Warning != "" && warn != nil {
+		warn(resp.Warning)
 	}
 	if resp.Error != nil {
 		return resp.Error
@@ -53,6 +57,11 @@ func route(ctx context.Context, src config.Source, req *api.Request, o Options) 
 	dir := places.BridgeDir()
 	if dir == "" || o.SocketOnly {
 		return overSocket(ctx, src, req, o)
+	}
+	if req.Op == api.OpStatus && !src.Embedded() { // on the host, where a bridge would leave out the paths
+		if resp, err := overSocket(ctx, src, req, Options{}); err == nil && resp.Status != nil && slices.Contains(resp.Status.Bridges, dir) {
+			return resp, nil
+		}
 	}
 	if req.Op.Bridged() {
 		// The daemon would ignore the caller's environment, which has no place in a workspace.

@@ -27,17 +27,20 @@ type awaited struct {
 	greeting bool
 }
 
-// messagesOf reads a client's line. What it cannot read, the daemon refuses.
-func messagesOf(line []byte) (messages []*jsonrpc.Message) {
-	elements := [][]byte{line}
-	if jsonrpc.IsBatch(line) {
+// read returns the messages of a client's line, leaving out what the daemon refuses with no id.
+func (s *memory) read(line []byte) (messages []*jsonrpc.Message) {
+	elements, batch := [][]byte{line}, jsonrpc.IsBatch(line)
+	if batch {
+		if mcp.Revision(jsonrpc.Split(s.initialize).Text("protocolVersion")) != mcp.WithBatches {
+			return nil
+		}
 		elements, _ = jsonrpc.ParseBatch(line) // nil with an error
 	}
 	for _, element := range elements {
-		if m, err := jsonrpc.Parse(element); err == nil {
+		if m, err := jsonrpc.Parse(element); err == nil && (!batch || m.Method != mcp.Initialize && m.Method != mcp.Listen) {
 			messages = append(messages, m)
 		} else if m.ID != nil {
-			messages = append(messages, &jsonrpc.Message{ID: m.ID, Method: "malformed"})
+			messages = append(messages, &jsonrpc.Message{ID: m.ID, Method: "refused"})
 		}
 	}
 	return messages

@@ -32,15 +32,25 @@ func (d *daemon) handle(ctx context.Context, origin broker.Origin, req *api.Requ
 		return &api.Response{Note: "reloaded profile " + d.broker.Settings().Profile.Name}
 	}
 	d.catchUp()
+	resp := new(api.Response)
 	switch req.Op {
 	case api.OpConnect:
-		return new(api.Response)
+		if u := d.broker.Settings().Profile.Upstream(req.Upstream); u != nil && !u.PassArgs && req.Caller != nil && len(req.Caller.Args) > 0 {
+			resp.Warning = "the arguments after -- are ignored, as upstream " + u.Key + " does not have `pass_args: true`"
+		}
 	case api.OpStatus:
 		return &api.Response{Status: d.status(origin)}
 	case api.OpAdopt:
 		return d.adopt(req)
+	default:
+		resp = d.broker.Command(ctx, origin, req, progress)
 	}
-	return d.broker.Command(ctx, origin, req, progress)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.problems["profile"] != "" && !req.Cached { // or a tightened policy would seem to hold
+		resp.Warning = "the profile's last edit was refused, so the last good one still serves; `sluice status` says why"
+	}
+	return resp
 }
 
 // stopFor stops the daemon, unless a sandbox asks while others depend on it.
@@ -97,7 +107,7 @@ func (d *daemon) status(origin broker.Origin) *api.Status {
 	s := &api.Status{
 		State: "running", Profile: p.Name, PID: os.Getpid(), Host: p.Host, Port: p.Port, Endpoint: d.endpoint(),
 		Version: version.Release, InstanceID: d.instance, StartedAt: d.started.UTC().Format(time.RFC3339),
-		Transports: []string{string(audit.TransportUnix)}, Foreground: d.Foreground,
+		Transports: []string{string(audit.TransportUnix)}, Foreground: d.Foreground, Strict: settings.Strict,
 		Sessions: d.broker.Sessions(), Workers: d.broker.Pool.Size(),
 		Goroutines: runtime.NumGoroutine(), HeapBytes: d.headroom.liveHeap(),
 	}

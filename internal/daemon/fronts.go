@@ -81,7 +81,7 @@ func (d *daemon) attach(dir string) error {
 	})
 	if err != nil {
 		delete(d.attached, dir)
-		return fmt.Errorf("cannot serve the bridge %s: %w", dir, err)
+		return err
 	}
 	d.bridges[dir] = server
 	return nil

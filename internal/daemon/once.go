@@ -32,9 +32,6 @@ func RunOnce(ctx context.Context, src config.Source, req *api.Request, progress 
 	defer log.Close()
 	b := broker.New(settings, state, privfile.LoadKey(state.Key), log, os.Stderr)
 	defer b.Close(ctx)
-	origin := broker.Origin{Transport: audit.TransportUnix}
-	if req.Caller != nil {
-		origin.Caller = &config.Context{Env: req.Caller.Env, Dir: req.Caller.Dir, Args: req.Caller.Args}
-	}
+	origin := broker.Origin{Transport: audit.TransportUnix, Caller: (*config.Context)(req.Caller)}
 	return b.Command(ctx, origin, req, progress), nil
 }

@@ -57,6 +57,7 @@ func (d *daemon) patrol(hangups <-chan struct{}) {
 		case <-faults:
 		case <-tidy:
 			d.broker.Tidy()
+			tidy = time.After(24 * time.Hour)
 		case event := <-events:
 			if slices.Contains(files, event.Name) {
 				settled = time.After(settleTime)

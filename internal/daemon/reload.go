@@ -120,6 +120,11 @@ func (d *daemon) switchTo(next *config.Profile) error {
 			return fmt.Errorf("a change of %s needs `sluice daemon restart`", field.name)
 		}
 	}
+	if d.Foreground { // as at its start
+		if err := next.CheckEnvironment(os.LookupEnv); err != nil {
+			return err
+		}
+	}
 	if err := d.broker.Prepare(d.life, next); err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ type upstream struct {
 
 // health is forgotten by `restart`, and by a change to the entry.
 type health struct {
-	// setbacks has failed starts by identity, and early crashes by whole key,
+	// setbacks has failed starts by Want.Whole, and early crashes by Key,
 	// so that one session's crashes do not hold up another.
 	setbacks map[Key]setback
 	faults   int         // timeouts and lost calls in a row, while shared
@@ -49,11 +49,11 @@ func (u *upstream) idleTimeout() time.Duration {
 	return cmp.Or(u.entry.IdleTimeout, config.DefaultIdleTimeout)
 }
 
-func (u *upstream) backingOff(key Key) error {
-	for _, s := range []setback{u.setbacks[Key{Identity: key.Identity}], u.setbacks[key]} {
+func (u *upstream) backingOff(want Want) error {
+	for _, s := range []setback{u.setbacks[Key{Identity: want.Whole}], u.setbacks[want.Key]} {
 		if wait := time.Until(s.until); wait > 0 {
 			return fmt.Errorf("after %d failures in a row it is not started again for %v, or until `sluice restart %s`: %w",
-				s.count, wait.Round(100*time.Millisecond), key.Upstream, s.cause)
+				s.count, wait.Round(100*time.Millisecond), want.Upstream, s.cause)
 		}
 	}
 	return nil
@@ -71,8 +71,8 @@ func (u *upstream) failed(key Key, cause error) {
 	u.setbacks[key] = s
 }
 
-func (u *upstream) started(key Key, took time.Duration) {
-	delete(u.setbacks, Key{Identity: key.Identity})
+func (u *upstream) started(whole [32]byte, took time.Duration) {
+	delete(u.setbacks, Key{Identity: whole})
 	u.startups.add(took)
 }
 

@@ -32,6 +32,8 @@ type Key struct {
 // Want is a Key, and how to start its worker.
 type Want struct {
 	Key
+	// Whole is Identity and every other variable. Only callers that have it in common hear of one another's failed starts.
+	Whole [32]byte
 	// Session, Agent and Directory are for `ps --workers`.
 	Session, Agent, Directory string
 	Start                     func(context.Context) (*worker.Worker, error)
@@ -154,7 +156,7 @@ func (p *Pool) join(want Want) (*slot, error) {
 	if p.closed || up == nil {
 		return nil, ErrStopped
 	}
-	if err := up.backingOff(want.Key); err != nil {
+	if err := up.backingOff(want); err != nil {
 		return nil, err
 	}
 	room, err := p.makeRoom()
@@ -222,12 +224,12 @@ func (p *Pool) start(ctx context.Context, s *slot, after *slot) {
 	s.worker, s.err, s.born, s.idleSince = w, err, time.Now(), time.Now()
 	if err != nil {
 		if errors.As(err, new(*worker.StartError)) {
-			s.up.failed(Key{Identity: s.Identity}, err)
+			s.up.failed(Key{Identity: s.Whole}, err)
 		}
 		p.stop(s)
 		return
 	}
-	s.up.started(s.Key, time.Since(begun))
+	s.up.started(s.Whole, time.Since(begun))
 	context.AfterFunc(w.Life(), func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()

@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -35,9 +36,9 @@ type Store struct {
 func NewStore(dir string, key privfile.Key) *Store { return &Store{dir: dir, key: key} }
 
 // Name says which verdict holds for an entry of the profile in one context.
-func (s *Store) Name(process, identity [32]byte) string {
+func (s *Store) Name(upstream string, process, identity [32]byte) string {
 	sum := s.key.Sum([]byte("verdict"), process[:], identity[:])
-	return hex.EncodeToString(sum[:16]) + ".json"
+	return upstream + "." + hex.EncodeToString(sum[:16]) + ".json"
 }
 
 // Get returns a verdict, or nil if the checks have to be run.
@@ -71,4 +72,22 @@ func (s *Store) Put(name string, outcome api.Verdict) {
 func (s *Store) Forget(name string) {
 	s.unsaved.Delete(name)
 	_ = os.Remove(filepath.Join(s.dir, name)) // if it stays, the next start sees the same difference
+}
+
+// ForgetFailures has the checks run again wherever an upstream failed them.
+func (s *Store) ForgetFailures(upstream string) {
+	forget := func(name string) {
+		if strings.HasPrefix(name, upstream+".") {
+			if v := s.Get(name); v != nil && !v.Qualified {
+				s.Forget(name)
+			}
+		}
+	}
+	for name := range s.unsaved.Range {
+		forget(name.(string))
+	}
+	files, _ := os.ReadDir(s.dir) // with none, there is nothing to forget
+	for _, file := range files {
+		forget(file.Name())
+	}
 }

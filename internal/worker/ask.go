@@ -28,6 +28,8 @@ type Ask struct {
 	id    []byte
 	close context.CancelFunc
 	call  *Call // nil if it belongs to none
+	// paused are the calls in flight when it came, any of which may be the one that waits for it.
+	paused []*Call
 }
 
 // Refuse answers the question with an error.
@@ -83,7 +85,11 @@ func (w *Worker) place(a *Ask) bool {
 	default:
 		context.AfterFunc(a.Open, func() { a.Refuse("the client did not answer in time") })
 		if a.call = w.askable(); a.call != nil {
-			a.call.pause()
+			a.call.asks++
+			a.paused = slices.Clone(w.relayed)
+			for _, c := range a.paused {
+				c.pause()
+			}
 			a.call.events.Put(Event{Ask: a})
 		} else if a.Method == mcp.ListRoots && !w.used {
 			w.held = append(w.held, a)
@@ -121,7 +127,10 @@ func (w *Worker) settle(a *Ask, reply *jsonrpc.Message) {
 		_ = w.out.Send(&jsonrpc.Message{ID: a.id, Result: reply.Result, Error: reply.Error}) // a broken pipe shows in the reader
 	}
 	if a.call != nil {
-		a.call.resume()
+		a.call.asks--
+	}
+	for _, c := range a.paused {
+		c.resume()
 	}
 	a.close()
 }
@@ -132,20 +141,20 @@ func (w *Worker) withdrawn(id []byte) {
 	if a := w.asks[jsonrpc.Key(id)]; a != nil {
 		w.settle(a, nil)
 	} else if c := w.sentCall(id); c != nil && c == w.listen { // how a modern server ends a listen
-		w.listen = nil
+		w.listenEnded()
 		w.finish(c, Event{Err: context.Canceled})
 	}
 }
 
 func (c *Call) pause() {
-	if c.asks++; c.asks == 1 && c.timer != nil {
+	if c.pauses++; c.pauses == 1 && c.timer != nil {
 		c.timer.Stop()
 		c.left = time.Until(c.deadline)
 	}
 }
 
 func (c *Call) resume() {
-	if c.asks--; c.asks == 0 && c.timer != nil && !c.finished {
+	if c.pauses--; c.pauses == 0 && c.timer != nil && !c.finished {
 		c.deadline = time.Now().Add(c.left)
 		c.timer.Reset(c.left)
 	}

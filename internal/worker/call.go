@@ -50,6 +50,7 @@ type Call struct {
 	sent     time.Time
 	finished bool
 	asks     int // unanswered
+	pauses   int
 	timer    *time.Timer
 	deadline time.Time
 	left     time.Duration // while the timer is paused

@@ -26,8 +26,9 @@ type listState struct {
 }
 
 type fetch struct {
-	done chan struct{}
-	err  error
+	done      chan struct{}
+	err       error
+	announced bool // it is for a change that the server told of
 }
 
 // survey reads the lists of a fresh server. Only the tools are waited for in full.
@@ -68,7 +69,7 @@ func (w *Worker) Known(kind mcp.Kind) (list *mcp.List, stale bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	state := &w.lists[kind]
-	return state.list, state.stale || state.fetch != nil
+	return state.list, state.stale || state.fetch != nil && state.fetch.announced
 }
 
 // List returns a list, reading it again if it may have changed.
@@ -95,7 +96,7 @@ func (w *Worker) Relist(ctx context.Context, kind mcp.Kind) (*mcp.List, error) {
 		w.mu.Lock()
 		state := &w.lists[kind]
 		if state.fetch == nil {
-			state.fetch, state.stale = &fetch{done: make(chan struct{})}, false
+			state.fetch, state.stale = &fetch{done: make(chan struct{}), announced: state.stale}, false
 			go w.refill(kind, state.fetch)
 		}
 		f, last := state.fetch, state.list
@@ -129,6 +130,8 @@ func (w *Worker) refill(kind mcp.Kind, f *fetch) {
 		if state.list = list; !w.used {
 			state.first = list
 		}
+	} else {
+		state.stale = state.stale || f.announced
 	}
 	close(f.done)
 }

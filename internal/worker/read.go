@@ -97,8 +97,8 @@ func (w *Worker) replied(m *jsonrpc.Message) {
 	if c == nil {
 		return
 	}
-	if c == w.listen {
-		w.listen = nil
+	if c == w.listen && m.Error == nil {
+		w.listenEnded()
 	}
 	w.noteTask(m.Body)
 	w.finish(c, Event{Reply: m})

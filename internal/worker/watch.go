@@ -32,8 +32,26 @@ func (w *Worker) Watch(ctx context.Context, l Listener, uri string) error {
 		w.mu.Lock()
 		delete(w.watchers, uri)
 		w.mu.Unlock()
+		if w.Hello.Era == mcp.Modern { // the others' listen made way for the one that was refused
+			_ = w.relisten(w.life)
+		}
 	}
 	return err
+}
+
+// listenEnded opens another listen in a while, after the server has ended one in good order.
+func (w *Worker) listenEnded() {
+	w.listen = nil
+	time.AfterFunc(briefWait, func() {
+		w.watching.Lock()
+		defer w.watching.Unlock()
+		w.mu.Lock()
+		wanted := w.listen == nil && !w.stopping
+		w.mu.Unlock()
+		if wanted {
+			_ = w.relisten(w.life) // a refusal is the end of it
+		}
+	})
 }
 
 // Unwatch ends subscriptions. The server is told when the last subscriber has left.
@@ -77,6 +95,7 @@ func (w *Worker) relisten(ctx context.Context) error {
 	w.mu.Lock()
 	filter.URIs = slices.Sorted(maps.Keys(w.watchers))
 	old := w.listen
+	w.listen = nil
 	w.mu.Unlock()
 	// Some servers keep one subscription for each connection and URI, which the
 	// end of the old listen would take from the new one.

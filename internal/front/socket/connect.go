@@ -24,7 +24,8 @@ type pipe struct {
 }
 
 func (s *Server) connect(origin broker.Origin, req *api.Request, in *jsonrpc.Reader, out *jsonrpc.Writer, conn *net.UnixConn) {
-	if resp := s.handle(context.Background(), origin, req, nil); resp.Error != nil {
+	resp := s.handle(context.Background(), origin, req, nil)
+	if resp.Error != nil {
 		respond(out, resp)
 		return
 	}
@@ -41,7 +42,7 @@ func (s *Server) connect(origin broker.Origin, req *api.Request, in *jsonrpc.Rea
 		respond(out, &api.Response{Error: api.Errorf(kind, "%v", err)})
 		return
 	}
-	respond(out, new(api.Response))
+	respond(out, resp)
 	p := &pipe{session: session, conn: conn, out: out, idle: make(chan func())}
 	detach := session.Attach(func(m *jsonrpc.Message) { _ = p.Send(m) }) // a failure ends the session
 	p.read(in)

@@ -150,9 +150,8 @@ func (s *Server) serve(conn *net.UnixConn) (linger bool) {
 	origin := broker.Origin{Transport: audit.TransportUnix}
 	if who.Sandboxed {
 		origin.Sandbox, req.Caller = "sandbox", nil
-	} else if req.Caller != nil {
-		origin.Caller = &config.Context{Env: req.Caller.Env, Dir: req.Caller.Dir, Args: req.Caller.Args}
 	}
+	origin.Caller = (*config.Context)(req.Caller)
 	if req.Op == api.OpConnect {
 		s.connect(origin, req, in, out, conn)
 		return false
