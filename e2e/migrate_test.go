@@ -286,3 +286,11 @@ func TestMigratedServerRunsAsBefore(t *testing.T) {
 	runMigrate(t, e, 0, "--undo", "--all")
 	harness.Eventually(t, "the daemon of the removed profile has stopped", func() bool { return len(e.Processes()) == 0 })
 }
+
+func TestMigrateKeepsEntriesOfOneNameTogether(t *testing.T) {
+	e := harness.New(t)
+	e.WriteFile("~/.codex/config.toml", "[mcp_servers.same]\ncommand = \"/bin/true\"\n")
+	e.WriteFile("~/.cursor/mcp.json", `{"mcpServers":{"twin":{"command":"/bin/true"},"same":{"command":"/bin/true"}}}`)
+	e.OK("migrate", "--all")
+	expectSame(t, "upstreams", strings.Fields(e.OK("upstreams")), []string{"same", "twin"})
+}

@@ -141,6 +141,12 @@ func (v *mover) choose(src *source, keys *keyring) error {
 		}
 	}
 	src.dropUneditable()
+	// An entry that an upstream is named after has the first claim to it.
+	for _, m := range src.moves {
+		if s := keys.byKey[keyOf(m.Name)]; s != nil && s.serves(m) {
+			s.users[m.list] = m.Name
+		}
+	}
 	for _, m := range src.moves {
 		m.report.Key = keys.assign(m)
 		problems = append(problems, v.checkVariables(m))
