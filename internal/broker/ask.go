@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"math"
 	"strconv"
 
 	"sluice/internal/jsonrpc"
@@ -174,6 +175,9 @@ func (r *Request) askAll(ctx context.Context, to audience, st *seat, questions [
 			return nil, r.cannotAnswer(q.Method, need)
 		}
 	}
+	if r.session.Anonymous && len(questions) > 0 {
+		return nil, unanswered.errorf("upstream %s has a question that needs a session; add session=NAME to the URL", r.upstream)
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, worker.AskTimeout, errNoAnswer)
 	defer cancel()
 	replies := make([]chan *jsonrpc.Message, len(questions))
@@ -217,4 +221,30 @@ func (r *Request) cannotAnswer(method string, need []byte) *failure {
 		e.Code = unanswered.code
 	}
 	return unanswered.from(e)
+}
+
+// progress keeps a call's progress rising across its rounds, each of which a server counts from the start.
+type progress struct{ earlier, last float64 }
+
+func (p *progress) continued(m *jsonrpc.Message) *jsonrpc.Message {
+	if m.Method != mcp.Progress {
+		return m
+	}
+	number := func(name string) (float64, error) { return strconv.ParseFloat(string(m.Body.Get(name)), 64) }
+	now, err := number("progress")
+	if err != nil {
+		return m
+	}
+	if now+p.earlier <= p.last && p.earlier > 0 { // it began at 0
+		p.earlier = p.last - now + 1
+	}
+	if p.last = now + p.earlier; p.earlier == 0 || math.IsInf(p.last, 0) {
+		return m
+	}
+	edits := []jsonrpc.Edit{jsonrpc.Set("progress", strconv.AppendFloat(nil, p.last, 'f', -1, 64))}
+	if total, err := number("total"); err == nil && !math.IsInf(total+p.earlier, 0) {
+		edits = append(edits, jsonrpc.Set("total", strconv.AppendFloat(nil, total+p.earlier, 'f', -1, 64)))
+	}
+	params := m.Body.With(edits...)
+	return &jsonrpc.Message{Method: m.Method, Params: params, Body: jsonrpc.Split(params)}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"sluice/internal/config"
 	"sluice/internal/jsonrpc"
@@ -24,10 +25,13 @@ type binding struct {
 
 	joining sync.Mutex // held while a worker is told of the subscriptions, before mu
 
-	mu      sync.Mutex // guards the rest. Neither the pool nor a worker is called under it.
-	target  *target
-	worker  *worker.Worker // that it last used, and listens to
-	watched map[string]int // how many subscriptions want each URI
+	mu         sync.Mutex // guards the rest. Neither the pool nor a worker is called under it.
+	target     *target
+	worker     *worker.Worker // that it last used, and listens to
+	watched    map[string]int // how many subscriptions want each URI
+	subscriber mcp.Client
+	revived    time.Time
+	pause      time.Duration // before the next revival
 }
 
 // target is an upstream as one session would run it, in one world.

@@ -24,7 +24,7 @@ func (r *Request) callTool(ctx context.Context, to audience) ([]byte, error) {
 	r.valid = true
 	return r.relay(ctx, to, b, func(st *seat) ([]jsonrpc.Edit, error) {
 		tool, err := r.findTool(ctx, st)
-		if err == nil {
+		if r.tool = tool; err == nil {
 			err = r.vet(st.entry, tool)
 		}
 		if err == nil && r.command != nil {

@@ -165,21 +165,23 @@ func (s *Session) alike(a, b *sight, kind mcp.Kind, c mcp.Client) bool {
 	return difference == [sha256.Size]byte{}
 }
 
-// baseline takes the lists as they are now for what a client that listens, but has never asked, believes.
-func (s *Session) baseline() {
-	s.mu.Lock()
-	c, needed := s.client, s.shown.lists[mcp.Tools] == nil && (s.client.Revision != "" && len(s.outlets) > 0 || len(s.listens) > 0)
-	for l := range s.listens {
-		c = l.client
-	}
-	s.mu.Unlock()
-	if !needed {
-		return
-	}
-	now, _ := s.compare(nil, mcp.Tools, c)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.shown.lists[mcp.Tools] == nil {
-		s.shown.client, s.shown.lists[mcp.Tools] = c, now
+// baseline takes a list as it is now for what each client that listens, but has never asked for it, believes.
+func (b *Broker) baseline(kind mcp.Kind) {
+	for _, s := range b.allSessions() {
+		s.mu.Lock()
+		c, needed := s.client, s.shown.lists[kind] == nil && (s.reachable() || len(s.listens) > 0)
+		for l := range s.listens {
+			c = l.client
+		}
+		s.mu.Unlock()
+		if !needed {
+			continue
+		}
+		now, _ := s.compare(nil, kind, c)
+		s.mu.Lock()
+		if s.shown.lists[kind] == nil {
+			s.shown.client, s.shown.lists[kind] = c, now
+		}
+		s.mu.Unlock()
 	}
 }

@@ -32,7 +32,6 @@ type command struct {
 type commandCall struct {
 	pairs   []string
 	timeout time.Duration
-	tool    []byte // its definition, once that is known
 	asked   string // a question that the server had for it
 }
 
@@ -133,8 +132,8 @@ func (c *command) call(ctx context.Context, s *Session, resp *api.Response) erro
 	switch {
 	case r.command.asked != "" && failed:
 		resp.Hint = fmt.Sprintf("the server asked for %s, which the command line cannot answer; call this tool from an MCP client", r.command.asked)
-	case r.command.tool != nil && (r.failure == nil || r.failure.class == serverError):
-		resp.Hint = toolargs.Advise(r.command.tool, r.message.Body.Get("arguments"), failed)
+	case r.tool != nil && (r.failure == nil || r.failure.class == serverError):
+		resp.Hint = toolargs.Advise(r.tool.Definition.Raw, r.message.Body.Get("arguments"), failed)
 	}
 	if c.trace.failure = r.failure; r.failure != nil {
 		return r.failure
@@ -162,7 +161,7 @@ func toolCall(name string, arguments []byte) (*jsonrpc.Message, error) {
 
 // typeArguments lays key=value words over the arguments, by the tool's schema.
 func (r *Request) typeArguments(tool *mcp.Item) error {
-	if r.command.tool = tool.Definition.Raw; len(r.command.pairs) == 0 {
+	if len(r.command.pairs) == 0 {
 		return nil
 	}
 	arguments, err := toolargs.Build(tool.Definition.Raw, r.message.Body.Get("arguments"), r.command.pairs)
@@ -219,6 +218,7 @@ func (c *command) manage(resp *api.Response) error {
 	case api.OpStderr:
 		resp.Note = b.Pool.Log(c.Upstream).Last(64 << 10)
 	case api.OpRestart:
+		b.ground(func(key string) bool { return key == c.Upstream && c.Session == "" })
 		b.verdicts.ForgetFailures(c.Upstream)
 		b.mu.Lock()
 		clear(b.undecided)

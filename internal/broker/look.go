@@ -96,9 +96,9 @@ func (b *binding) look(ctx context.Context, c mcp.Client, kind mcp.Kind) (*sight
 		}
 		// Of many sessions that miss at once, one starts a worker and the rest read what it stored.
 		var ours atomic.Bool
-		err = br.once(ctx, br.catalog.Name(key), func(ctx context.Context) error {
+		err = br.once(ctx, b.key, br.catalog.Name(key), func(ctx context.Context) error {
 			ours.Store(true)
-			st, err := b.acquire(ctx, c)
+			st, err := b.acquireSoon(ctx, c)
 			if err == nil {
 				st.Release()
 			} else if isClosed(s.Done()) {
@@ -119,6 +119,23 @@ func (b *binding) look(ctx context.Context, c mcp.Client, kind mcp.Kind) (*sight
 	return live(ctx, st.target, st.Worker, kind, true)
 }
 
+// acquireSoon waits for room while other workers are starting, or a cold merged
+// list would lack whichever upstreams came last.
+func (b *binding) acquireSoon(ctx context.Context, c mcp.Client) (*seat, error) {
+	for {
+		starting := b.session.broker.Pool.Starting()
+		st, err := b.acquire(ctx, c)
+		if err == nil || classify(err, "", serverError).class != overLimit || !b.session.merged() || !starting && !b.session.broker.Pool.Starting() {
+			return st, err
+		}
+		select {
+		case <-time.After(50 * time.Millisecond):
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
 // live reads a worker's list. One that has just started has just been asked.
 func live(ctx context.Context, t *target, w *worker.Worker, kind mcp.Kind, justStarted bool) (seen *sight, err error) {
 	seen = &sight{t, &w.Hello, nil, w.Shared(), w}
@@ -127,6 +144,11 @@ func live(ctx context.Context, t *target, w *worker.Worker, kind mcp.Kind, justS
 	}
 	var stale bool
 	if seen.list, stale = w.Known(kind); seen.list == nil || stale || !justStarted {
+		if timeout := t.entry.CallTimeout; timeout > 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeoutCause(ctx, timeout, timedOut.errorf("upstream %s: %s timed out after %v", t.entry.Key, kind.Method(), timeout))
+			defer cancel()
+		}
 		seen.list, err = w.List(ctx, kind)
 	}
 	return seen, err

@@ -102,14 +102,32 @@ func (b *binding) Notified(w *worker.Worker, m *jsonrpc.Message) bool {
 	case w.Shared(): // its steward follows its lists
 		return false
 	case changed:
-		s.noteTold(b.key, kind)
-		s.announce(kind, m.Body)
+		for _, told := range append(b.twins(w), s) {
+			told.noteTold(b.key, kind)
+			told.announce(kind, m.Body)
+		}
 	case m.Method == mcp.Log:
 		return s.Client().WantsLog(m.Body) && s.emit(m)
 	case w.Hello.Era == mcp.Legacy:
 		return s.emit(m)
 	}
 	return true
+}
+
+// twins returns the other sessions of the same name that see the worker's lists, but have never called it.
+func (b *binding) twins(w *worker.Worker) (twins []*Session) {
+	if b.session.Name == "" {
+		return nil
+	}
+	for _, s := range b.session.broker.allSessions() {
+		if s.owner != b.session.owner || s == b.session {
+			continue
+		}
+		if other := s.bind(b.key); other != nil && other.current() != w {
+			twins = append(twins, s)
+		}
+	}
+	return twins
 }
 
 // Asked implements worker.Listener.
@@ -124,13 +142,18 @@ func (b *binding) Asked(a *worker.Ask) bool {
 	return able
 }
 
-// Holds implements worker.Listener. A subscription holds a worker only while
-// its client listens, since most never say that they have gone.
+// Holds implements worker.Listener.
 func (b *binding) Holds() bool {
 	s := b.session
 	if u := s.broker.world.Load().entries[b.key]; u != nil && u.IdleTimeout == 0 && s.Transport == audit.TransportStdio && b.called.Load() {
 		return true
 	}
+	return b.subscribed()
+}
+
+// subscribed counts a subscription only while its client listens, since most never say that they have gone.
+func (b *binding) subscribed() bool {
+	s := b.session
 	b.mu.Lock()
 	subscribed := len(b.watched) > 0
 	b.mu.Unlock()
@@ -146,6 +169,7 @@ func (b *binding) Ended(w *worker.Worker) {
 		b.worker = nil
 	}
 	b.mu.Unlock()
+	b.revive()
 	fresh := w.Fresh()
 	for kind := range mcp.Kinds {
 		if list, stale := w.Known(kind); stale || list != nil && (fresh[kind] == nil || list.Digest != fresh[kind].Digest) {

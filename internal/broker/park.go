@@ -37,12 +37,13 @@ type parked struct {
 type server struct {
 	upstream string
 	info     []byte
+	tool     *mcp.Item // nil unless the request is a tool call
 }
 
 func (p *parked) notify(m *jsonrpc.Message) { p.events.Offer(worker.Event{Notice: m}, m.Size()) }
 
 func (p *parked) ask(a *worker.Ask) {
-	p.from.Store(&server{p.origin.upstream, p.origin.serverInfo})
+	p.from.Store(&server{p.origin.upstream, p.origin.serverInfo, p.origin.tool})
 	p.events.Put(worker.Event{Ask: a})
 }
 
@@ -76,9 +77,9 @@ func (r *Request) subject() [32]byte {
 
 // attend begins or resumes a parked request, and follows it to its reply or its next question.
 func (r *Request) attend(stream Stream) *jsonrpc.Message {
-	p := r.unpark()
-	if p == nil {
-		r.refusal = errBadState
+	p, err := r.unpark()
+	if err != nil {
+		r.refusal = err
 		return r.serve(r.ctx, direct{r, stream})
 	}
 	for left, abandoned := r.ctx.Done(), false; ; {
@@ -115,14 +116,14 @@ func (r *Request) attend(stream Stream) *jsonrpc.Message {
 }
 
 // unpark starts a new request, or gives a retry's answers to the one that waits
-// for them. It returns nil if none does.
-func (r *Request) unpark() *parked {
+// for them.
+func (r *Request) unpark() (*parked, error) {
 	s, state := r.session, r.ownState()
 	if state == "" {
 		ctx, cancel := context.WithCancelCause(context.Background())
 		p := &parked{origin: r, events: jsonrpc.NewMailbox[worker.Event](), cancel: cancel}
 		s.broker.active.Go(func() { p.events.Put(worker.Event{Reply: r.serve(ctx, p)}) })
-		return p
+		return p, nil
 	}
 	r.letPass()
 	subject := r.subject()
@@ -130,7 +131,13 @@ func (r *Request) unpark() *parked {
 	p := s.parked[state]
 	if p == nil || p.subject != subject {
 		s.mu.Unlock()
-		return nil
+		return nil, errBadState
+	}
+	if tool := p.from.Load().tool; tool != nil && r.headers != nil {
+		if err := r.headers.CheckArguments(tool, r.message.Body.Get("arguments")); err != nil {
+			s.mu.Unlock()
+			return nil, invalid.from(err)
+		}
 	}
 	delete(s.parked, state)
 	s.mu.Unlock()
@@ -141,7 +148,7 @@ func (r *Request) unpark() *parked {
 			a.Answer(&jsonrpc.Message{Result: answer})
 		}
 	}
-	return p
+	return p, nil
 }
 
 // park leaves a request to wait for its retry, and returns the result that asks for one.

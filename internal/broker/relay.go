@@ -79,6 +79,7 @@ func (r *Request) converse(ctx context.Context, to audience, st *seat, prepare p
 			return r.incoming(st, reply)
 		}
 		request.Edits = slices.Concat(answers, base)
+		r.progress.earlier = r.progress.last
 	}
 	return nil, overLimit.errorf("upstream %s asked for input %d times in one call", r.upstream, maxRounds)
 }
@@ -130,7 +131,7 @@ func (r *Request) exchange(ctx context.Context, to audience, st *seat, request w
 		if event.Ask != nil {
 			r.ask(to, event.Ask)
 		} else if event.Notice.Method == mcp.Progress || event.Notice.Method == mcp.Log || !r.modern || st.Hello.Era == mcp.Modern {
-			to.notify(event.Notice)
+			to.notify(r.progress.continued(event.Notice))
 		}
 	}
 	if r.sent.IsZero() {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"sluice/internal/config"
+	"sluice/internal/mcp"
 )
 
 // Prepare tries the changed entry of each upstream that is in use, so that a
@@ -32,10 +33,9 @@ func (b *Broker) Prepare(ctx context.Context, next *config.Profile) error {
 // Apply switches to new settings. Every session stays, and calls in flight
 // finish on the workers that have them.
 func (b *Broker) Apply(s Settings) {
-	for _, session := range b.allSessions() {
-		session.baseline()
-	}
+	b.baseline(mcp.Tools)
 	b.Pool.Configure(s.Profile) // first, so that it knows every upstream that a request can name
 	b.world.Store(newWorld(s))
+	b.ground(func(key string) bool { return s.Profile.Upstream(key) == nil })
 	b.nudge()
 }

@@ -38,7 +38,9 @@ type Request struct {
 	passed chan struct{}
 	pass   sync.Once
 
-	command *commandCall // nil unless it comes from `sluice call`
+	tool     *mcp.Item // once it has been found
+	progress progress
+	command  *commandCall // nil unless it comes from `sluice call`
 	trace
 }
 
@@ -72,8 +74,11 @@ func (s *Session) Accept(ctx context.Context, m *jsonrpc.Message, h mcp.Headers)
 		r.refusal = errEnded
 	case len(s.inFlight) >= maxInFlight:
 		r.refusal = overLimit.errorf("this session has %d requests in flight, which is the limit; try again when some have finished", maxInFlight)
+	case s.inFlightBytes > jsonrpc.MaxBacklog:
+		r.refusal = overLimit.errorf("this session's requests in flight pass %d MiB, which is the limit; try again when some have finished", jsonrpc.MaxBacklog>>20)
 	default:
-		s.inFlight[r] = struct{}{}
+		s.inFlight[r] = len(m.Params)
+		s.inFlightBytes += len(m.Params)
 		if err := r.identify(); err != nil {
 			r.refusal = invalid.from(err)
 		} else if s.Transport == audit.TransportStdio {
@@ -139,6 +144,7 @@ func (r *Request) Run(stream Stream) {
 		reply = nil
 	}
 	r.session.mu.Lock()
+	r.session.inFlightBytes -= r.session.inFlight[r]
 	delete(r.session.inFlight, r)
 	r.session.mu.Unlock()
 	stream.Reply(reply)

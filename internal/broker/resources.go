@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"sluice/internal/jsonrpc"
 	"sluice/internal/mcp"
@@ -144,6 +145,7 @@ func (r *Request) watch(ctx context.Context, value []byte) (*binding, error) {
 		b.watched = map[string]int{}
 	}
 	b.watched[uri]++
+	b.subscriber = r.client
 	return b, nil
 }
 
@@ -160,4 +162,31 @@ func (b *binding) unwatch(uri string) {
 	if last && w != nil {
 		w.Unwatch(b, uri)
 	}
+}
+
+// revive gets a worker for subscriptions that have lost theirs: at once the first
+// time, and then ever more slowly, in case the server keeps ending.
+func (b *binding) revive() {
+	const longest = 30 * time.Second
+	if !b.subscribed() {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if time.Since(b.revived) > 2*longest {
+		b.pause = 0
+	}
+	s, c := b.session, b.subscriber
+	time.AfterFunc(b.pause, func() {
+		if !b.subscribed() || b.current() != nil || s.life.Err() != nil || !s.broker.enter(&s.broker.background) {
+			return
+		}
+		defer s.broker.background.Done()
+		if st, err := b.acquire(s.life, c); err == nil {
+			st.Release()
+		} else {
+			b.revive()
+		}
+	})
+	b.revived, b.pause = time.Now(), min(2*b.pause+time.Second, longest)
 }

@@ -57,22 +57,23 @@ type Session struct {
 	life      context.Context
 	end       context.CancelFunc
 
-	mu       sync.Mutex // guards the rest. Neither the pool nor a worker is called under it.
-	client   mcp.Client // of a legacy session
-	greeting <-chan struct{}
-	bindings map[string]*binding
-	inFlight map[*Request]struct{}
-	lanes    map[string]<-chan struct{}
-	outlets  []*outlet
-	unsent   [mcp.Kinds]bool // changes of lists that wait for an outlet
-	listens  map[*listen]struct{}
-	watched  map[string]*binding // a legacy client's subscriptions
-	links    map[string][]string // the upstreams that have returned each URI
-	shown    shown
-	lastAsk  int
-	asked    map[string]func(*jsonrpc.Message)
-	parked   map[string]*parked
-	deferred []*deferred
+	mu            sync.Mutex // guards the rest. Neither the pool nor a worker is called under it.
+	client        mcp.Client // of a legacy session
+	greeting      <-chan struct{}
+	bindings      map[string]*binding
+	inFlight      map[*Request]int // with their sizes
+	inFlightBytes int
+	lanes         map[string]<-chan struct{}
+	outlets       []*outlet
+	unsent        [mcp.Kinds]bool // changes of lists that wait for an outlet
+	listens       map[*listen]struct{}
+	watched       map[string]*binding // a legacy client's subscriptions
+	links         map[string][]string // the upstreams that have returned each URI
+	shown         shown
+	lastAsk       int
+	asked         map[string]func(*jsonrpc.Message)
+	parked        map[string]*parked
+	deferred      []*deferred
 }
 
 // Open checks a scope and begins a session. It starts nothing.
@@ -86,7 +87,7 @@ func (b *Broker) Open(o Options) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{Options: o, broker: b, selection: sel, bindings: map[string]*binding{}, inFlight: map[*Request]struct{}{}}
+	s := &Session{Options: o, broker: b, selection: sel, bindings: map[string]*binding{}, inFlight: map[*Request]int{}}
 	for _, key := range sel.named {
 		if u := w.entries[key]; sel.covers(key) && !u.VisibleTo(o.Caller) {
 			return nil, hidden(u.Upstream)

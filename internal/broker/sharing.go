@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +19,9 @@ import (
 // undecidedFor is how long a server that would not start is spared another qualification.
 const undecidedFor = 30 * time.Second
 
+// followEvery is the least time between two readings of a shared worker's list.
+const followEvery = 500 * time.Millisecond
+
 var errUnjudged = errors.New("its tools have changed since it qualified for sharing; try again")
 
 // place says whether the session is served by a shared worker, qualifying the server if need be.
@@ -29,9 +33,9 @@ func (b *binding) place(ctx context.Context) (t *target, shared bool, err error)
 	shared, err = b.sharing(t)
 	if errors.Is(err, errUnjudged) {
 		name := br.verdictName(t)
-		err = br.once(ctx, name, func(ctx context.Context) error {
+		err = br.once(ctx, b.key, name, func(ctx context.Context) error {
 			if br.verdicts.Get(name) == nil { // or another has just finished
-				if _, err := br.qualify(ctx, t, t.entry.Qualifier); err != nil {
+				if _, err := br.qualify(ctx, t, t.entry.Qualifier); err != nil && ctx.Err() == nil {
 					br.mark(br.undecided, name)
 				}
 			}
@@ -138,6 +142,7 @@ type steward struct {
 	target  *target
 	surface string
 	due     [mcp.Kinds]atomic.Bool
+	pace    [mcp.Kinds]sync.Mutex // held from a reading until the next may begin
 }
 
 func (s *steward) Notified(w *worker.Worker, m *jsonrpc.Message) bool {
@@ -149,7 +154,11 @@ func (s *steward) Notified(w *worker.Worker, m *jsonrpc.Message) bool {
 
 func (s *steward) follow(w *worker.Worker, kind mcp.Kind) {
 	b, t := s.broker, s.target
+	// A server may announce a change whenever it is listed.
+	s.pace[kind].Lock()
+	defer time.AfterFunc(followEvery, s.pace[kind].Unlock)
 	s.due[kind].Store(false)
+	b.baseline(kind)
 	list, err := w.List(w.Life(), kind)
 	if kind == mcp.Resources {
 		_, _ = w.List(w.Life(), mcp.Templates) // the last that was read stands

@@ -2,6 +2,8 @@ package daemon
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"sync/atomic"
@@ -30,10 +32,11 @@ func stampOf(path string) *stamp {
 }
 
 func (w *profileWatch) changed(src config.Source) bool {
-	if src.Embedded() {
-		return false
-	}
-	was, now := w.stamp.Load().info, stampOf(src.Path).info
+	return !src.Embedded() && w.stamp.Load().outdated(src.Path)
+}
+
+func (s *stamp) outdated(path string) bool {
+	was, now := s.info, stampOf(path).info
 	if was == nil || now == nil {
 		return (was == nil) != (now == nil)
 	}
@@ -77,7 +80,8 @@ func (d *daemon) reload(forced bool) error {
 	}
 	d.changing.Lock()
 	defer d.changing.Unlock()
-	defer d.profile.stamp.Store(stampOf(d.Source.Path))
+	read := stampOf(d.Source.Path)
+	defer d.profile.stamp.Store(read)
 	var (
 		text []byte
 		next *config.Profile
@@ -93,7 +97,9 @@ func (d *daemon) reload(forced bool) error {
 		next, err = config.Parse(src, text)
 	}
 	if err == nil {
-		err = d.switchTo(next)
+		ctx, cancel := d.untilEdited(read)
+		defer cancel()
+		err = d.switchTo(ctx, next)
 	}
 	if err != nil {
 		err = fmt.Errorf("the profile was refused, and the last good one still serves: %w", err)
@@ -104,7 +110,25 @@ func (d *daemon) reload(forced bool) error {
 	return d.note("profile", err)
 }
 
-func (d *daemon) switchTo(next *config.Profile) error {
+// untilEdited keeps a server that hangs as it is tried from holding back the next edit.
+func (d *daemon) untilEdited(read *stamp) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancelCause(d.life)
+	go func() {
+		for tick := time.Tick(settleTime); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-tick:
+				if read.outdated(d.Source.Path) {
+					cancel(errors.New("the profile was edited again meanwhile"))
+				}
+			}
+		}
+	}()
+	return ctx, func() { cancel(nil) }
+}
+
+func (d *daemon) switchTo(ctx context.Context, next *config.Profile) error {
 	settings := d.broker.Settings()
 	old := settings.Profile
 	for _, field := range []struct {
@@ -125,7 +149,7 @@ func (d *daemon) switchTo(next *config.Profile) error {
 			return err
 		}
 	}
-	if err := d.broker.Prepare(d.life, next); err != nil {
+	if err := d.broker.Prepare(ctx, next); err != nil {
 		return err
 	}
 	if !next.PayloadLog && settings.Payloads != nil {

@@ -28,6 +28,9 @@ var ErrBacklog = fmt.Errorf("more than %d MiB of earlier messages are still unre
 // holds up nobody else. What the kernel does not take at once is left to a
 // goroutine, which ends when it has caught up or the stream is closed.
 type Writer struct {
+	// Broken, if set, is told of a failure that comes after Send has returned. It must not block.
+	Broken func()
+
 	out io.Writer
 	raw syscall.RawConn
 
@@ -133,6 +136,9 @@ func (w *Writer) flush() {
 		_, err := w.out.Write(text)
 		w.mu.Lock()
 		w.backlog, w.err = w.backlog-size, err
+	}
+	if w.err != nil && w.Broken != nil {
+		w.Broken()
 	}
 	close(w.flushed)
 	w.waiting, w.backlog, w.flushed = nil, 0, nil

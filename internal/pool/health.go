@@ -2,6 +2,7 @@ package pool
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -96,16 +97,21 @@ func (l *Lease) Answered() {
 	defer l.pool.mu.Unlock()
 	up := l.slot.up
 	delete(up.setbacks, l.slot.Key)
-	if l.slot.Owner == "" {
+	if l.slot.faults = 0; l.slot.Owner == "" {
 		up.faults = 0
 	}
 }
 
-// Faulted records a timeout or a lost call. Enough in a row degrade a shared upstream.
+// Faulted records a timeout or a lost call. Enough in a row degrade a shared
+// upstream, or have a private worker looked at.
 func (l *Lease) Faulted() {
 	p, s := l.pool, l.slot
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if s.faults++; s.Owner != "" && s.faults%s.up.entry.FailureThreshold == 0 && !s.stopping {
+		timeout := cmp.Or(s.up.entry.CallTimeout, s.up.entry.StartupTimeout)
+		p.tasks.Go(func() { p.replaceIfDeaf(s, timeout) })
+	}
 	if s.Owner != "" || s.Process != s.up.process || s.stopping && !s.worker.Crashed() {
 		return
 	}
@@ -117,6 +123,19 @@ func (l *Lease) Faulted() {
 			if other.up == s.up && other.Owner == "" {
 				p.retire(other)
 			}
+		}
+	}
+}
+
+// replaceIfDeaf spares a worker that still answers, as it may hold its session's state.
+func (p *Pool) replaceIfDeaf(s *slot, timeout time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	if errors.Is(s.worker.Check(ctx), context.DeadlineExceeded) {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if s.faults > 0 {
+			p.retire(s)
 		}
 	}
 }

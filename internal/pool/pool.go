@@ -66,6 +66,7 @@ type slot struct {
 	err       error
 	born      time.Time
 	users     int
+	faults    int // timeouts in a row
 	idleSince time.Time
 	timer     *time.Timer
 	retired   bool // it takes no new users
@@ -193,8 +194,8 @@ func (p *Pool) makeRoom() (*slot, error) {
 		case s.replaced:
 		case s.stopping:
 			rank = 3
-		case s.users > 0 || s.worker == nil:
-		case s.worker.Held():
+		case s.users > 0:
+		case s.worker == nil || s.worker.Held():
 			rank = 1
 		default:
 			rank = 2

@@ -181,6 +181,18 @@ func (p *Pool) Size() int {
 	return len(p.slots)
 }
 
+// Starting reports whether a worker is starting, or has only just done so.
+func (p *Pool) Starting() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for s := range p.slots {
+		if s.born.IsZero() || time.Since(s.born) < 100*time.Millisecond {
+			return true
+		}
+	}
+	return false
+}
+
 // Workers describes each worker.
 func (p *Pool) Workers() []api.Worker {
 	rows, running := []api.Worker{}, []*worker.Worker{}

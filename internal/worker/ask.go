@@ -140,8 +140,8 @@ func (w *Worker) withdrawn(id []byte) {
 	defer w.mu.Unlock()
 	if a := w.asks[jsonrpc.Key(id)]; a != nil {
 		w.settle(a, nil)
-	} else if c := w.sentCall(id); c != nil && c == w.listen { // how a modern server ends a listen
-		w.listenEnded()
+	} else if c := w.sentCall(id); c != nil && c.message.Method == mcp.Listen { // how a modern server ends a listen
+		w.listenEnded(c)
 		w.finish(c, Event{Err: context.Canceled})
 	}
 }

@@ -39,12 +39,13 @@ type Event struct {
 
 // Call is a request on its way.
 type Call struct {
-	worker  *Worker
-	message *jsonrpc.Message
-	events  *jsonrpc.Mailbox[Event]
-	timeout time.Duration
-	urgent  bool
-	own     bool // Sluice's, and no client's
+	worker       *Worker
+	message      *jsonrpc.Message
+	events       *jsonrpc.Mailbox[Event]
+	timeout      time.Duration
+	urgent       bool
+	own          bool // Sluice's, and no client's
+	modern, logs bool // of its client: the era, and whether it set a level
 
 	// The worker's mu guards the rest.
 	sent     time.Time
@@ -66,6 +67,7 @@ func (w *Worker) send(r Request, own bool) (*Call, error) {
 		token = id
 	}
 	c := &Call{worker: w, events: jsonrpc.NewMailbox[Event](), timeout: r.Timeout, urgent: r.Urgent, own: own}
+	c.modern, c.logs = r.Client.Era() == mcp.Modern, r.Client.Level != mcp.NoLevel
 	c.message = &jsonrpc.Message{ID: id, Method: r.Method, Params: mcp.Params(r.Params, r.Meta, r.Client.In(w.client.Era()), token, r.Edits...)}
 
 	w.mu.Lock()
@@ -94,10 +96,8 @@ func (w *Worker) transmit(c *Call) {
 	}
 	if err := send(c.message); err != nil {
 		if !errors.Is(err, jsonrpc.ErrBacklog) {
-			// A server that has closed its input is of no more use.
 			err = ErrNotSent
-			w.end()
-			go w.process.Stop()
+			w.deafened()
 		}
 		w.finish(c, Event{Err: err})
 		return
@@ -115,6 +115,12 @@ func (w *Worker) transmit(c *Call) {
 			c.abandon(fmt.Errorf("%w after %v, and was cancelled; its outcome is unknown. call_timeout_seconds sets that limit", ErrTimeout, c.timeout), "timed out")
 		})
 	}
+}
+
+// deafened ends a server that has closed its input.
+func (w *Worker) deafened() {
+	w.end()
+	go w.process.Stop()
 }
 
 // finish gives a call its last event, and its slot to the next in the queue.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"sluice/internal/jsonrpc"
@@ -15,9 +16,16 @@ import (
 // lateLogs is how long a call that was given up may be the source of a shared worker's logs.
 const lateLogs = 10 * time.Minute
 
+// floodLines in a row that answer no call earn a server a pause.
+const floodLines = 128
+
 func (w *Worker) read() {
 	in := jsonrpc.NewReader(quickio.New(w.process.Stdout), jsonrpc.MaxMessage)
 	for {
+		// A reader that always has input never lets the scheduler look at the other connections.
+		if w.unheeded++; w.unheeded%floodLines == 0 {
+			time.Sleep(time.Millisecond)
+		}
 		line, err := in.Line()
 		var long *jsonrpc.TooLongError
 		switch {
@@ -97,9 +105,10 @@ func (w *Worker) replied(m *jsonrpc.Message) {
 	if c == nil {
 		return
 	}
-	if c == w.listen && m.Error == nil {
-		w.listenEnded()
+	if c.message.Method == mcp.Listen {
+		w.listenEnded(c)
 	}
+	w.unheeded = 0
 	w.noteTask(m.Body)
 	w.finish(c, Event{Reply: m})
 }
@@ -141,7 +150,15 @@ func (w *Worker) attach(m *jsonrpc.Message) bool {
 	if len(w.relayed) == 0 || w.spec.Shared && (len(w.relayed) > 1 || m.Method != mcp.Log || time.Since(w.abandoned) < lateLogs) {
 		return false
 	}
-	w.relayed[0].events.Offer(Event{Notice: m}, m.Size())
+	c := w.relayed[0]
+	if m.Method == mcp.Log && c.modern { // whose stream may carry only its own logs
+		wanting := slices.DeleteFunc(slices.Clone(w.relayed), func(c *Call) bool { return !c.logs })
+		if len(wanting) != 1 {
+			return false
+		}
+		c = wanting[0]
+	}
+	c.events.Offer(Event{Notice: m}, m.Size())
 	return true
 }
 

@@ -85,13 +85,14 @@ func attempt(ctx context.Context, supervisor *proc.Supervisor, spec *Spec, era m
 		spec: spec, client: spec.Client.In(era), process: process, out: jsonrpc.NewWriter(process.Stdin),
 		stderr: new(Tail), gone: make(chan struct{}),
 		calls: map[string]*Call{}, asks: map[string]*Ask{}, listeners: map[Listener]struct{}{},
-		watchers: map[string]map[Listener]struct{}{}, tasks: map[string]time.Time{},
+		watchers: map[string]map[Listener]struct{}{}, listens: map[string]*Call{}, tasks: map[string]time.Time{},
 	}
 	if era != spec.Client.Era() {
 		w.client.Capabilities = w.client.Capabilities.Core()
 	}
 	w.client.Level = mcp.NoLevel
 	w.life, w.end = context.WithCancel(context.Background())
+	w.out.Broken = w.deafened
 	w.stderr.Mask(spec.Secrets)
 	spec.Log.Mask(spec.Secrets)
 	go w.run()
@@ -130,7 +131,7 @@ func (w *Worker) shake(ctx context.Context) error {
 	if era == mcp.Legacy {
 		return w.out.Send(&jsonrpc.Message{Method: mcp.Initialized})
 	}
-	_ = w.relisten(ctx) // without one, lists are asked for again once their time is up
+	_ = w.listen(ctx, forLists) // without one, lists are asked for again once their time is up
 	return nil
 }
 

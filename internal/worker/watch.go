@@ -2,13 +2,14 @@ package worker
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"time"
 
 	"sluice/internal/jsonrpc"
 	"sluice/internal/mcp"
 )
+
+// forLists is no URI.
+const forLists = "\x00"
 
 // Watch subscribes a listener to a resource. The server is told of the first
 // subscriber only. Its refusal is a *jsonrpc.Error.
@@ -32,26 +33,8 @@ func (w *Worker) Watch(ctx context.Context, l Listener, uri string) error {
 		w.mu.Lock()
 		delete(w.watchers, uri)
 		w.mu.Unlock()
-		if w.Hello.Era == mcp.Modern { // the others' listen made way for the one that was refused
-			_ = w.relisten(w.life)
-		}
 	}
 	return err
-}
-
-// listenEnded opens another listen in a while, after the server has ended one in good order.
-func (w *Worker) listenEnded() {
-	w.listen = nil
-	time.AfterFunc(briefWait, func() {
-		w.watching.Lock()
-		defer w.watching.Unlock()
-		w.mu.Lock()
-		wanted := w.listen == nil && !w.stopping
-		w.mu.Unlock()
-		if wanted {
-			_ = w.relisten(w.life) // a refusal is the end of it
-		}
-	})
 }
 
 // Unwatch ends subscriptions. The server is told when the last subscriber has left.
@@ -80,28 +63,31 @@ func (w *Worker) announce(ctx context.Context, method, uri string) error {
 		_, err := w.own(ctx, method, jsonrpc.Split(jsonrpc.Build(jsonrpc.Set("uri", jsonrpc.Quote(uri)))))
 		return err
 	}
+	if method == mcp.Unsubscribe {
+		w.mu.Lock()
+		c := w.listens[uri]
+		delete(w.listens, uri)
+		w.mu.Unlock()
+		if c != nil {
+			c.Cancel()
+		}
+		return nil
+	}
 	if !w.Hello.Capabilities.Flag("resources", "subscribe") {
 		return jsonrpc.Errorf(jsonrpc.CodeMethodNotFound, "the server offers no subscriptions")
 	}
-	return w.relisten(ctx)
+	return w.listen(ctx, uri)
 }
 
-// relisten replaces the listen on a modern server with one for all that is now wanted.
-func (w *Worker) relisten(ctx context.Context) error {
-	var filter mcp.Filter
-	for kind := range mcp.Templates {
-		filter.Changes[kind] = w.Hello.Capabilities.Flag(kind.Capability(), "listChanged")
-	}
-	w.mu.Lock()
-	filter.URIs = slices.Sorted(maps.Keys(w.watchers))
-	old := w.listen
-	w.listen = nil
-	w.mu.Unlock()
-	// Some servers keep one subscription for each connection and URI, which the
-	// end of the old listen would take from the new one.
-	if old != nil {
-		old.Cancel()
-		w.awaitEnd(ctx)
+// listen opens a listen on a modern server: for one resource or, under
+// forLists, for its lists. With one each, a change to one disturbs no other.
+func (w *Worker) listen(ctx context.Context, uri string) error {
+	filter := mcp.Filter{URIs: []string{uri}}
+	if uri == forLists {
+		filter.URIs = nil
+		for kind := range mcp.Templates {
+			filter.Changes[kind] = w.Hello.Capabilities.Flag(kind.Capability(), "listChanged")
+		}
 	}
 	if filter.Empty() {
 		return nil
@@ -110,9 +96,6 @@ func (w *Worker) relisten(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.mu.Lock()
-	w.listen = c
-	w.mu.Unlock()
 	select {
 	case <-c.events.Ready():
 	case <-ctx.Done():
@@ -121,14 +104,29 @@ func (w *Worker) relisten(ctx context.Context) error {
 	if event, _ := c.events.Take(); event.Reply != nil && event.Reply.Error != nil {
 		return event.Reply.Failure()
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.listens[uri] = c
 	return nil
 }
 
-// awaitEnd gives a modern server one round trip to act on a cancellation.
-func (w *Worker) awaitEnd(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, briefWait)
-	defer cancel()
-	_, _ = w.own(ctx, mcp.Discover, jsonrpc.Object{}) // any answer will do
+// listenEnded replaces a listen that the server has ended, unless it never meant to keep it.
+func (w *Worker) listenEnded(c *Call) {
+	for uri, open := range w.listens {
+		if open != c || time.Since(c.sent) < briefWait {
+			continue
+		}
+		go func() {
+			w.watching.Lock()
+			defer w.watching.Unlock()
+			w.mu.Lock()
+			wanted := w.listens[uri] == c
+			w.mu.Unlock()
+			if wanted {
+				_ = w.listen(w.life, uri) // a refusal is the end of it
+			}
+		}()
+	}
 }
 
 // SetLevel tells a legacy server which logs to send. A shared one is only ever

@@ -46,12 +46,13 @@ type Listener interface {
 type Worker struct {
 	Hello mcp.Hello
 
-	spec    *Spec
-	client  mcp.Client // as presented in the handshake
-	process *proc.Process
-	out     *jsonrpc.Writer
-	stderr  *Tail
-	lastID  atomic.Int64
+	spec     *Spec
+	client   mcp.Client // as presented in the handshake
+	process  *proc.Process
+	out      *jsonrpc.Writer
+	stderr   *Tail
+	lastID   atomic.Int64
+	unheeded int // lines since the last reply; only the reader uses it
 	// life ends when the worker takes no more calls, and gone when its tree has gone.
 	life context.Context
 	end  context.CancelFunc
@@ -74,7 +75,7 @@ type Worker struct {
 	lists     [mcp.Kinds]listState
 	listeners map[Listener]struct{}
 	watchers  map[string]map[Listener]struct{} // by URI
-	listen    *Call                            // on a modern server
+	listens   map[string]*Call                 // on a modern server, by URI
 	level     mcp.Level
 	tasks     map[string]time.Time // unfinished, and when each was last heard of
 }

@@ -7,8 +7,10 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"sluice/internal/api"
 	"sluice/internal/broker"
 	"sluice/internal/jsonrpc"
 	"sluice/internal/mcp"
@@ -20,7 +22,9 @@ const (
 	// A modern error has its own status, so none is sent until the five minutes
 	// that JavaScript clients wait for one are nearly up.
 	modernPatience = 4 * time.Minute
-	eventStart     = "event: message\ndata: "
+	// smallReply is what the kernel takes whether or not the client reads.
+	smallReply = 64 << 10
+	eventStart = "event: message\ndata: "
 )
 
 var (
@@ -37,6 +41,9 @@ type response struct {
 	modern  bool
 	opens   string // the id of the session that a successful reply begins
 	failed  bool
+	// unread counts the bytes of the session's replies that are being written, of which held are this one's.
+	unread *atomic.Int64
+	held   int64
 
 	mu      sync.Mutex // guards the rest
 	pulse   *time.Timer
@@ -47,8 +54,8 @@ type response struct {
 }
 
 // respond begins an answer, which the caller must end.
-func respond(w http.ResponseWriter, r *http.Request, modern bool, opens string) *response {
-	o := &response{w: w, request: r, modern: modern, opens: opens}
+func respond(w http.ResponseWriter, r *http.Request, e *entry, modern bool, opens string) *response {
+	o := &response{w: w, request: r, unread: &e.unread, modern: modern, opens: opens}
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.pulse = time.AfterFunc(pulseEvery, func() {
@@ -133,6 +140,7 @@ func (o *response) end() {
 		o.events.Put(nil)
 		<-o.written
 	}
+	o.unread.Add(-o.held)
 }
 
 // Reply implements broker.Stream.
@@ -143,6 +151,11 @@ func (o *response) Reply(m *jsonrpc.Message) {
 		}
 		return
 	}
+	if m.Size() > smallReply && o.unread.Load() > jsonrpc.MaxBacklog {
+		m = jsonrpc.Errorf(api.CodeLost, "the request was served, but its result was dropped: %v", jsonrpc.ErrBacklog).Reply(m.ID)
+	}
+	o.held = int64(m.Size())
+	o.unread.Add(o.held)
 	status := http.StatusOK
 	if o.failed = m.Error != nil; o.failed && o.modern {
 		status = statusOf(m.Failure().Code)

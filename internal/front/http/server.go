@@ -81,7 +81,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		defer s.sessions.release(e)
 		if r.Method == http.MethodGet {
-			s.follow(w, r, e.Session)
+			s.follow(w, r, e)
 		} else {
 			s.sessions.end(e)
 		}
@@ -137,7 +137,7 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request) {
 	if modern {
 		ctx = r.Context()
 	}
-	out := respond(w, r, modern, opens)
+	out := respond(w, r, e, modern, opens)
 	defer out.end()
 	e.Accept(ctx, m, headers).Run(out)
 	if opens != "" && out.failed {
@@ -175,7 +175,7 @@ func (s *Server) postBatch(w http.ResponseWriter, r *http.Request, body []byte) 
 		fail(w, http.StatusBadRequest, nil, bad)
 		return
 	}
-	out := respond(w, r, false, "")
+	out := respond(w, r, e, false, "")
 	defer out.end()
 	out.finish(http.StatusOK, e.AcceptBatch(context.Background(), elements)(out.Send))
 }
@@ -201,19 +201,19 @@ func (s *Server) legacy(w http.ResponseWriter, r *http.Request, id []byte) *entr
 }
 
 // follow serves a legacy client's GET: a stream of what belongs to none of its requests.
-func (s *Server) follow(w http.ResponseWriter, r *http.Request, session *broker.Session) {
+func (s *Server) follow(w http.ResponseWriter, r *http.Request, e *entry) {
 	if !acceptsEvents(r) {
 		refuse(w, http.StatusNotAcceptable, "GET gives text/event-stream")
 		return
 	}
-	out := respond(w, r, false, "")
+	out := respond(w, r, e, false, "")
 	defer out.end()
 	// Attached first, so that a client that sees the stream open misses nothing.
-	defer session.Attach(func(m *jsonrpc.Message) { _ = out.Send(m) })() // it fails only as the request ends
+	defer e.Attach(func(m *jsonrpc.Message) { _ = out.Send(m) })() // it fails only as the request ends
 	_ = out.open()
 	select {
 	case <-r.Context().Done():
-	case <-session.Done():
+	case <-e.Done():
 	case <-s.closing:
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"sluice/internal/broker"
 	"sluice/internal/mcp"
@@ -24,8 +25,9 @@ var (
 type entry struct {
 	*broker.Session
 	// key is a legacy session's id, or a modern one's URL and name.
-	key string
-	uri string // as it was last spelt
+	key    string
+	uri    string // as it was first spelt
+	unread atomic.Int64
 
 	// The table's mu guards the rest.
 	users    int
