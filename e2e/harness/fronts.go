@@ -59,7 +59,7 @@ type SDK struct {
 	// era and falls back.
 	Revision string
 	Options  *mcp.ClientOptions
-	Roots    []*mcp.Root
+	Roots    []*mcp.Root //nolint:staticcheck // legacy clients still have roots
 }
 
 // DialSDK is [Env.Dial] for the SDK's client. Failure is fatal, here and in the other SDK methods.
@@ -95,7 +95,7 @@ func (e *Env) SDKStdio(sdk SDK, program string, args ...string) *mcp.ClientSessi
 func (e *Env) openSDK(sdk SDK, transport mcp.Transport) *mcp.ClientSession {
 	e.t.Helper()
 	client := mcp.NewClient(&mcp.Implementation{Name: "harness-sdk", Version: "1"}, sdk.Options)
-	client.AddRoots(sdk.Roots...)
+	client.AddRoots(sdk.Roots...) //nolint:staticcheck // legacy clients still have roots
 	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	e.t.Cleanup(cancel)
 	session, err := client.Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: sdk.Revision})

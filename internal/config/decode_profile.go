@@ -17,7 +17,7 @@ func (d *decoder) profile(tree *node) *Profile {
 		return nil
 	}
 	// The fields of a later version would only add noise to this message.
-	if v := root.field("version"); v.integer(1, 1, math.MaxInt32) > FormatVersion {
+	if v := root.field("version"); v.integer(1, math.MaxInt32) > FormatVersion {
 		v.fail("this profile is of a later version than %d, which this sluice reads; upgrade sluice", FormatVersion)
 		return nil
 	}
@@ -36,7 +36,7 @@ func (d *decoder) profile(tree *node) *Profile {
 		p.PayloadLog = root.field("payload_log").flag(p.PayloadLog)
 		p.LogPath = root.field("runtime_log_path").filePath()
 	}
-	p.MaxWorkers = root.field("max_workers").integer(p.MaxWorkers, 1, 65536)
+	p.MaxWorkers = root.field("max_workers").integer(p.MaxWorkers, 65536)
 	p.ReportPath = root.field("runtime_report_path").filePath()
 	p.Bridges = bridges(root.field("bridges"))
 
@@ -68,7 +68,7 @@ func (p *Profile) decodeListener(root value) {
 			host.fail("must be localhost or a loopback address such as 127.0.0.1; sluice never listens beyond this machine")
 		}
 	}
-	p.Port = root.field("port").integer(p.Port, 1, 65535)
+	p.Port = root.field("port").integer(p.Port, 65535)
 	if http := root.field("http"); http.set() {
 		p.HTTP = new(http.flag(false))
 	}

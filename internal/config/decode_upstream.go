@@ -94,8 +94,8 @@ func (e entry) fields(key string) *Upstream {
 	u.WSLPathArguments = pathArguments(e.field("wsl_path_arguments"))
 	u.Protocol = Protocol(e.field("protocol").choice(string(ProtocolAuto), string(ProtocolLegacy), string(ProtocolModern)))
 	u.Parallel = e.field("concurrency").choice("serial", "parallel") == "parallel"
-	u.FailureThreshold = e.field("failure_threshold").integer(u.FailureThreshold, 1, 100)
-	u.CrashThreshold = e.field("crash_threshold").integer(u.CrashThreshold, 1, 100)
+	u.FailureThreshold = e.field("failure_threshold").integer(u.FailureThreshold, 100)
+	u.CrashThreshold = e.field("crash_threshold").integer(u.CrashThreshold, 100)
 	u.Policy = policy.Rules{
 		ReadOnly:       e.field("read_only").flag(false),
 		ReadOnlyExcept: e.field("read_only_except").names(),

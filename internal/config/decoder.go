@@ -187,13 +187,13 @@ func (v value) flag(fallback bool) bool {
 	return fallback
 }
 
-func (v value) integer(fallback, low, high int) int {
+func (v value) integer(fallback, high int) int {
 	if !v.set() {
 		return fallback
 	}
 	n, ok := number(v.node.text)
-	if !ok || n < float64(low) || n > float64(high) || n != float64(int(n)) {
-		v.fail("must be a whole number from %d to %d", low, high)
+	if !ok || n < 1 || n > float64(high) || n != float64(int(n)) {
+		v.fail("must be a whole number from 1 to %d", high)
 		return fallback
 	}
 	return int(n)

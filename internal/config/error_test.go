@@ -56,7 +56,7 @@ func TestProfileRefusals(t *testing.T) {
 		{server + "bridges: [‸'']\n", "empty"},
 		{server + "runtime_log_path: ‸${HOME}/x\n", "not expanded"},
 		{server + "version: ‸2\nnovelty: 1\n", "upgrade sluice"},
-		{server + "  b: {command: b}\ndefaults: {‸read_onyl: true}\n", `did you mean "read_only"?`},
+		{server + "  b: {command: b}\ndefaults: {‸read_onli: true}\n", `did you mean "read_only"?`},
 		{server + "    concurrency: serial\ndefaults: {concurrency: ‸fast}\n", "expected one of serial, parallel"},
 		{server + "‸---\nname: q\n", "second YAML document"},
 		{server + "‸\targs: []\n", "tab"},

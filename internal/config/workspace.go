@@ -51,7 +51,7 @@ func checkRoot(root string) error {
 	}
 	for _, segment := range segments(root) {
 		if segment == ".." {
-			return errors.New("an entry cannot hold ..")
+			return errors.New("an entry cannot hold .. as a segment")
 		}
 		if strings.ContainsAny(segment, "*?") && !wildcard(segment) {
 			return errors.New("a wildcard is * or **, as a whole segment")

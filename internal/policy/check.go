@@ -29,7 +29,8 @@ type Refusal struct {
 }
 
 func (r *Refusal) Error() string {
-	cause, fix := "", "add its exact name to read_only_except"
+	var cause string
+	fix := "add its exact name to read_only_except"
 	switch {
 	case r.Rule == RuleDeny:
 		cause, fix = "it is in deny_tools", "remove it from deny_tools"
