@@ -71,7 +71,7 @@ func TestHostileSchemasCostBoundedWork(t *testing.T) {
 
 func TestShortenedTextSaysSo(t *testing.T) {
 	def := define(`{"properties":{` + repeat(20_000, `"p%":{}`) + `,"last":{"type":"integer"}},"required":["last"]}`)
-	if got := Signature(def); !strings.HasPrefix(got, "t(last: int, p0?, ") || !strings.HasSuffix(got, ", …)") {
+	if got := Parse(def).Signature(); !strings.HasPrefix(got, "t(last: int, p0?, ") || !strings.HasSuffix(got, ", …)") {
 		t.Errorf("a long signature must keep what is required and mark the cut: %s", got)
 	}
 	if got := Describe("k", def); !strings.HasSuffix(got, "`sluice schema` prints the whole definition") {

@@ -8,10 +8,6 @@ import (
 // maxSignatureBytes is where a signature starts to give up detail.
 const maxSignatureBytes = 360
 
-// Signature returns name(params) on one line. A parameter with no type is a
-// string, "?" marks an optional one, and "…" what only Describe has room for.
-func Signature(def []byte) string { return Parse(def).Signature() }
-
 // Line returns the signature and the description's first sentence.
 func Line(def []byte) string { return Parse(def).line() }
 
@@ -32,7 +28,8 @@ func (t Tool) line() string {
 	return t.Signature()
 }
 
-// Signature is the package's Signature for a parsed definition.
+// Signature returns name(params) on one line. A parameter with no type is a
+// string, "?" marks an optional one, and "…" what only Describe has room for.
 func (t Tool) Signature() string {
 	var params string
 	for _, n := range []notation{

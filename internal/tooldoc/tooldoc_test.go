@@ -27,7 +27,7 @@ func TestSignatureOfOneParameter(t *testing.T) {
 		`false`:                                                       ``,
 		`{"type":"object","additionalProperties":{"type":"boolean"}}`: `p?: {*: bool}`,
 	} {
-		got := Signature(define(`{"properties":{"p":` + schema + `},"$defs":{"a/b":{"type":"integer"}}}`))
+		got := Parse(define(`{"properties":{"p":` + schema + `},"$defs":{"a/b":{"type":"integer"}}}`)).Signature()
 		if got != "t("+want+")" {
 			t.Errorf("%s\n got %s\nwant t(%s)", schema, got, want)
 		}
@@ -42,7 +42,7 @@ func TestSignatureOfTheWhole(t *testing.T) {
 		`{"required":["a b"]}`:          `t("a b": any)`,
 		`{"properties":{"id":{"type":"string"}},"anyOf":[{"required":["id"]},{"required":["url"]}]}`: `t(id | id?, url: any)`,
 	} {
-		if got := Signature(define(schema)); got != want {
+		if got := Parse(define(schema)).Signature(); got != want {
 			t.Errorf("%s\n got %s\nwant %s", schema, got, want)
 		}
 	}
