@@ -94,8 +94,12 @@ func (s *Session) aim(w *world, u *entry) (*target, error) {
 	return t, nil
 }
 
+func (t *target) sharedKey() pool.Key {
+	return pool.Key{Upstream: t.entry.Key, Process: t.entry.process, Identity: t.launch.Identity}
+}
+
 func (s *Session) key(t *target, shared bool) pool.Key {
-	key := pool.Key{Upstream: t.entry.Key, Process: t.entry.process, Identity: t.launch.Identity}
+	key := t.sharedKey()
 	if !shared {
 		key.Owner = s.owner
 	}

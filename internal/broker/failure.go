@@ -101,12 +101,11 @@ func classify(err error, upstream string, other class) *failure {
 		return f
 	}
 	c := other
-	switch {
+	switch refused, isReply := errors.AsType[*jsonrpc.Error](err); {
 	case errors.Is(err, context.Canceled):
 		return errCancelled
-	case errors.As(err, new(*jsonrpc.Error)):
-		e, _ := errors.AsType[*jsonrpc.Error](err)
-		return serverError.from(e)
+	case isReply:
+		return serverError.from(refused)
 	case errors.As(err, new(*policy.Refusal)):
 		c = denied
 	case errors.As(err, new(*config.MissingVariableError)):

@@ -80,14 +80,15 @@ func (b *binding) look(ctx context.Context, c mcp.Client, kind mcp.Kind) (*sight
 				return seen, err
 			}
 		}
-		key, _, err := s.plan(t, shared, c).catalogKey()
+		p := s.plan(t, shared, c)
+		key, _, err := p.catalogKey()
 		if err != nil {
 			return nil, classify(err, b.key, startFailed)
 		}
 		e := br.catalog.Get(key)
 		if seen := cached(t, shared, e, kind); seen != nil {
 			if time.Since(e.Stored) > catalog.MaxAge {
-				br.refresh(br.catalog.Name(key), s.plan(t, shared, c))
+				br.refresh(br.catalog.Name(key), p)
 			}
 			return seen, nil
 		}

@@ -11,7 +11,6 @@ import (
 	"sluice/internal/config"
 	"sluice/internal/jsonrpc"
 	"sluice/internal/mcp"
-	"sluice/internal/pool"
 	"sluice/internal/qualify"
 	"sluice/internal/worker"
 )
@@ -57,7 +56,7 @@ func (b *binding) sharing(t *target) (bool, error) {
 	if t.entry.Qualifier == nil || br.Pool.Degraded(key) || !t.world.Strict && br.Pool.Peek(s.key(t, false)) != nil {
 		return false, nil
 	}
-	running := br.Pool.Peek(s.key(t, true))
+	running := br.Pool.Peek(t.sharedKey())
 	if running != nil && running == b.current() {
 		return true, nil
 	}
@@ -72,7 +71,7 @@ func (b *binding) sharing(t *target) (bool, error) {
 	case v == nil:
 		v = &qualify.Verdict{Failed: "the server starts"}
 	case !v.Qualified:
-		br.Pool.Retire(s.key(t, true))
+		br.Pool.Retire(t.sharedKey())
 	}
 	br.Pool.Judged(key, v.Qualified)
 	if !v.Qualified && t.world.Strict {
@@ -166,7 +165,7 @@ func (s *steward) follow(w *worker.Worker, kind mcp.Kind) {
 	if err == nil && kind == mcp.Tools && qualify.Surface(list) != s.surface {
 		b.verdicts.Forget(b.verdictName(t))
 		if t.entry.Qualifier.Surface != "" {
-			b.Pool.Retire(pool.Key{Upstream: t.entry.Key, Process: t.entry.process, Identity: t.launch.Identity})
+			b.Pool.Retire(t.sharedKey())
 		}
 	}
 	b.nudge()

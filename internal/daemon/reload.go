@@ -45,11 +45,15 @@ func (s *stamp) outdated(path string) bool {
 
 func (w *profileWatch) load(src config.Source) (*config.Profile, error) {
 	w.stamp.Store(stampOf(src.Path))
-	if !src.Embedded() {
-		w.text, _ = config.Read(src) // Load meets the same error
+	if src.Embedded() {
+		return config.Load(src)
 	}
-	w.real = src.Real
-	return config.Load(src)
+	text, err := config.Read(src)
+	if err != nil {
+		return nil, err
+	}
+	w.text, w.real = text, src.Real
+	return config.Parse(src, text)
 }
 
 // catchUp has a command see an edit that came just before it, ahead of the watcher.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"sluice/internal/api"
 	"sluice/internal/config"
 	"sluice/internal/worker"
 )
@@ -51,7 +52,7 @@ type Pool struct {
 	upstreams map[string]*upstream
 	current   map[Key]*slot
 	slots     map[*slot]struct{} // all that have, or will have, a process
-	agents    map[string]map[string]usage
+	agents    map[string]map[string]api.Usage
 	closed    bool
 }
 
@@ -78,7 +79,7 @@ type slot struct {
 func New(profile *config.Profile) *Pool {
 	p := &Pool{
 		changed: make(chan struct{}, 1), upstreams: map[string]*upstream{}, current: map[Key]*slot{},
-		slots: map[*slot]struct{}{}, agents: map[string]map[string]usage{},
+		slots: map[*slot]struct{}{}, agents: map[string]map[string]api.Usage{},
 	}
 	p.Configure(profile)
 	return p

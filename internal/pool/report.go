@@ -2,6 +2,7 @@ package pool
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -32,8 +33,6 @@ func (d *duration) add(took time.Duration) {
 	d.TotalMS += float64(took.Microseconds()) / 1000
 }
 
-type usage = api.Usage
-
 // Use is one valid tool call.
 type Use struct {
 	Upstream, Agent string
@@ -51,7 +50,7 @@ func (p *Pool) Count(use Use) {
 		use.Agent = "other"
 	}
 	if p.agents[use.Agent] == nil {
-		p.agents[use.Agent] = map[string]usage{}
+		p.agents[use.Agent] = map[string]api.Usage{}
 	}
 	counts := p.agents[use.Agent][use.Upstream]
 	if counts.Calls++; use.Failed {
@@ -131,10 +130,7 @@ func (p *Pool) Report() *api.Report {
 		r.Summary.Evidence = "qualified"
 	}
 	for agent, uses := range p.agents {
-		r.Agents[agent] = map[string]api.Usage{}
-		for key, counts := range uses {
-			r.Agents[agent][key] = counts
-		}
+		r.Agents[agent] = maps.Clone(uses)
 	}
 	return r
 }
