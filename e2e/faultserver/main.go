@@ -51,7 +51,7 @@
 //	change text           adds a tool, prompt and resource (fault://text) and says so
 //	touch uri             tells subscribers that a resource changed
 //	big bytes             a text of that many bytes
-//	flood steps bytes     that many progress notifications or, with no token, log messages
+//	flood steps bytes     that many progress notifications, each with a message of that size
 //	stdout text, stderr text   prints a raw line there
 //	crash code file       appends a line to file, if given, then exits without a reply
 //

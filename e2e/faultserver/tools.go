@@ -192,11 +192,7 @@ func change(r *request, a arguments) (string, error) {
 func flood(r *request, a arguments) (string, error) {
 	filler := strings.Repeat("x", a.Bytes)
 	for step := 1; step <= a.Steps && r.ctx.Err() == nil; step++ {
-		if r.Meta.ProgressToken != nil {
-			r.progress(step, filler)
-		} else {
-			notify("notifications/message", `{"level":"emergency","data":"`+filler+`"}`)
-		}
+		r.progress(step, filler)
 	}
 	return text("flooded")
 }

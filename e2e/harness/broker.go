@@ -7,13 +7,16 @@ import (
 	"syscall"
 )
 
-const bridgeName = "bridge"
+const (
+	profileName = "~/.config/sluice/config.yaml"
+	bridgeName  = "bridge"
+)
 
 // Upstreams writes a profile that [Env.Via] can reach every way, and returns
 // its path. See [Env.UpstreamsText].
 func (e *Env) Upstreams(entries string, topLevel ...string) string {
 	e.t.Helper()
-	return e.WriteFile("~/.config/sluice/config.yaml", e.UpstreamsText(entries, topLevel...))
+	return e.WriteFile(profileName, e.UpstreamsText(entries, topLevel...))
 }
 
 // UpstreamsText returns a profile with these entries under `upstreams`, and

@@ -59,7 +59,6 @@ type SDK struct {
 	// era and falls back.
 	Revision string
 	Options  *mcp.ClientOptions
-	Roots    []*mcp.Root //nolint:staticcheck // legacy clients still have roots
 }
 
 // DialSDK is [Env.Dial] for the SDK's client. Failure is fatal, here and in the other SDK methods.
@@ -79,12 +78,6 @@ func (e *Env) SDKHTTP(path string, sdk SDK) *mcp.ClientSession {
 	return e.openSDK(sdk, &mcp.StreamableClientTransport{Endpoint: e.resolve(path), HTTPClient: &http.Client{Transport: transport}})
 }
 
-// SDKConnect is [Env.Connect] for the SDK's client.
-func (e *Env) SDKConnect(sdk SDK, args ...string) *mcp.ClientSession {
-	e.t.Helper()
-	return e.SDKStdio(sdk, e.Bin, append([]string{"connect"}, args...)...)
-}
-
 // SDKStdio is [Env.Stdio] for the SDK's client.
 func (e *Env) SDKStdio(sdk SDK, program string, args ...string) *mcp.ClientSession {
 	e.t.Helper()
@@ -95,7 +88,6 @@ func (e *Env) SDKStdio(sdk SDK, program string, args ...string) *mcp.ClientSessi
 func (e *Env) openSDK(sdk SDK, transport mcp.Transport) *mcp.ClientSession {
 	e.t.Helper()
 	client := mcp.NewClient(&mcp.Implementation{Name: "harness-sdk", Version: "1"}, sdk.Options)
-	client.AddRoots(sdk.Roots...) //nolint:staticcheck // legacy clients still have roots
 	ctx, cancel := context.WithTimeout(context.Background(), Timeout)
 	e.t.Cleanup(cancel)
 	session, err := client.Connect(ctx, transport, &mcp.ClientSessionOptions{ProtocolVersion: sdk.Revision})

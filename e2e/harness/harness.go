@@ -162,7 +162,7 @@ func (e *Env) ReadFile(name string) string {
 // Profile writes [Env.Expand](text) where sluice looks first, and returns the path.
 func (e *Env) Profile(text string) string {
 	e.t.Helper()
-	return e.WriteFile("~/.config/sluice/config.yaml", e.Expand(text))
+	return e.WriteFile(profileName, e.Expand(text))
 }
 
 // Expand drops the tabs that indent text in Go source, and fills in {{port}},

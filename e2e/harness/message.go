@@ -29,9 +29,8 @@ type Message struct {
 
 // Error is a JSON-RPC error.
 type Error struct {
-	Code    int            `json:"code"`
-	Message string         `json:"message"`
-	Data    jsontext.Value `json:"data"`
+	Code    int    `json:"code"`
+	Message string `json:"message"`
 }
 
 // lenient reads whatever a test chooses to send.

@@ -109,9 +109,6 @@ func (e *Env) Launch(cmd *exec.Cmd) *Process {
 	return p
 }
 
-// Done is closed when the process has ended.
-func (p *Process) Done() <-chan struct{} { return p.done }
-
 // Exited reports whether the process has ended.
 func (p *Process) Exited() bool {
 	select {

@@ -15,17 +15,16 @@ import (
 // AuditLine is one line of an audit log. It is declared apart from the
 // product's own type, so that a renamed field fails a test.
 type AuditLine struct {
-	Timestamp    string  `json:"timestamp"`
-	Operation    string  `json:"operation"`
-	Upstream     string  `json:"upstream"`
-	Tool         string  `json:"tool"`
-	Agent        string  `json:"agent"`
-	Transport    string  `json:"transport"`
-	DurationMS   float64 `json:"duration_ms"`
-	Outcome      string  `json:"outcome"`
-	ErrorClass   string  `json:"error_class"`
-	ResultBytes  int     `json:"result_bytes"`
-	ResultSHA256 string  `json:"result_sha256"`
+	Timestamp    string `json:"timestamp"`
+	Operation    string `json:"operation"`
+	Upstream     string `json:"upstream"`
+	Tool         string `json:"tool"`
+	Agent        string `json:"agent"`
+	Transport    string `json:"transport"`
+	Outcome      string `json:"outcome"`
+	ErrorClass   string `json:"error_class"`
+	ResultBytes  int    `json:"result_bytes"`
+	ResultSHA256 string `json:"result_sha256"`
 }
 
 // Audit returns the lines of every audit.jsonl under Root. A malformed one is fatal.

@@ -31,8 +31,8 @@ type Member struct {
 // Pick draws one of the options.
 func Pick[T any](t *rapid.T, options ...T) T { return rapid.SampledFrom(options).Draw(t, "pick") }
 
-// Space draws white space with no line break.
-func Space(t *rapid.T) string { return Pick(t, "", "", " ", "\t ") }
+// space draws white space with no line break.
+func space(t *rapid.T) string { return Pick(t, "", "", " ", "\t ") }
 
 // Named draws a member with that value, and some spelling of an ASCII name.
 func Named(t *rapid.T, name, value string) Member {
@@ -61,7 +61,7 @@ func Value(t *rapid.T, depth int) string {
 	case kind == 2:
 		elements := make([]string, rapid.IntRange(0, 3).Draw(t, "elements"))
 		for i := range elements {
-			elements[i] = Space(t) + Value(t, depth-1) + Space(t)
+			elements[i] = space(t) + Value(t, depth-1) + space(t)
 		}
 		return "[" + strings.Join(elements, ",") + "]"
 	}
@@ -86,9 +86,9 @@ func Mixed(t *rapid.T, groups ...[]Member) []Member {
 func Object(t *rapid.T, members []Member) string {
 	texts := make([]string, len(members))
 	for i, m := range members {
-		texts[i] = m.Key + Space(t) + ":" + Space(t) + m.Value + Space(t)
+		texts[i] = m.Key + space(t) + ":" + space(t) + m.Value + space(t)
 	}
-	return "{" + Space(t) + strings.Join(texts, ","+Space(t)) + "}"
+	return "{" + space(t) + strings.Join(texts, ","+space(t)) + "}"
 }
 
 // Read returns the members of an object, and whether text is one.
