@@ -1,6 +1,12 @@
 package harness
 
-import "github.com/go-json-experiment/json/jsontext"
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
 
 // Identity is the answer of the fault server's whoami tool.
 type Identity struct {
@@ -38,4 +44,86 @@ func AnswerWith(word string) func(Message) string {
 		}
 		return "{}"
 	}
+}
+
+// Entry is one line of the fault server's -ledger file.
+type Entry struct {
+	PID   int    `json:"pid"`
+	Event string `json:"event"` // "start" or "message"
+	// Line is a message as the server received it, byte for byte.
+	Line string `json:"line"`
+}
+
+// Ledger is what fault servers have recorded, in order.
+type Ledger []Entry
+
+// Ledger reads the file at [Env.Path](name). It is empty if no server has started.
+func (e *Env) Ledger(name string) Ledger {
+	e.t.Helper()
+	return readLines[Entry](e.t, e.Path(name))
+}
+
+// Starts returns the pid of each server that started.
+func (l Ledger) Starts() []int {
+	var pids []int
+	for _, entry := range l {
+		if entry.Event == "start" {
+			pids = append(pids, entry.PID)
+		}
+	}
+	return pids
+}
+
+// Received returns the messages with that method that reached a server.
+func (l Ledger) Received(method string) []Message {
+	var messages []Message
+	for _, entry := range l {
+		if m := parse([]byte(entry.Line)); entry.Event == "message" && m.Method == method {
+			messages = append(messages, m)
+		}
+	}
+	return messages
+}
+
+// Calls returns the calls of that tool that reached a server.
+func (l Ledger) Calls(tool string) []Message {
+	return slices.DeleteFunc(l.Received("tools/call"), func(m Message) bool { return m.Get("params", "name") != tool })
+}
+
+// FaultPIDs returns the pids of the live fault servers, sorted and as their tool pid gives them.
+func (e *Env) FaultPIDs() []string {
+	e.t.Helper()
+	var pids []string
+	for _, p := range e.Processes() {
+		if strings.HasPrefix(p.Command, FaultServer(e.t)) {
+			pids = append(pids, fmt.Sprint(p.PID))
+		}
+	}
+	slices.Sort(pids)
+	return pids
+}
+
+// AwaitServers waits until the live fault servers are exactly these. Failure is fatal.
+func (e *Env) AwaitServers(pids ...string) {
+	e.t.Helper()
+	want := slices.Sorted(slices.Values(pids))
+	if !Within(Timeout, func() bool { return slices.Equal(e.FaultPIDs(), want) }) {
+		e.t.Fatalf("the servers running are %v, want %v", e.FaultPIDs(), want)
+	}
+}
+
+// AwaitCalls waits until n calls of a tool stand in Ledger("ledger"), and returns the last.
+func (e *Env) AwaitCalls(tool string, n int) Message {
+	e.t.Helper()
+	Eventually(e.t, fmt.Sprintf("%d calls of %s have reached a server", n, tool), func() bool {
+		return len(e.Ledger("ledger").Calls(tool)) >= n
+	})
+	return e.Ledger("ledger").Calls(tool)[n-1]
+}
+
+// Gate returns arguments for the fault server's tool wait, which then answers
+// with name, and the function that lets it.
+func (e *Env) Gate(name string) (arguments string, open func()) {
+	path := e.Path("gates/" + name)
+	return fmt.Sprintf(`{"file":%q,"text":%q}`, path, name), func() { e.WriteFile(path, "") }
 }

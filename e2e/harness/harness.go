@@ -36,12 +36,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"text/template"
-	"time"
 )
-
-// Timeout bounds every wait. It is there to end a hung test, not to measure speed.
-const Timeout = 60 * time.Second
 
 // Env is one user's machine: a home, a project directory and a free port.
 // The With methods return views of the same machine.
@@ -159,34 +154,6 @@ func (e *Env) ReadFile(name string) string {
 	return string(data)
 }
 
-// Profile writes [Env.Expand](text) where sluice looks first, and returns the path.
-func (e *Env) Profile(text string) string {
-	e.t.Helper()
-	return e.WriteFile(profileName, e.Expand(text))
-}
-
-// Expand drops the tabs that indent text in Go source, and fills in {{port}},
-// {{home}}, {{work}}, {{sluice}}, {{fault}} (see [FaultServer]) and
-// {{tool "NAME"}} (see [Tool]). Errors are fatal.
-func (e *Env) Expand(text string) string {
-	e.t.Helper()
-	var flat, out strings.Builder
-	for line := range strings.Lines(strings.TrimPrefix(text, "\n")) {
-		flat.WriteString(strings.TrimLeft(line, "\t"))
-	}
-	tmpl, err := template.New("text").Funcs(template.FuncMap{
-		"port":   func() int { return e.Port },
-		"home":   func() string { return e.Home },
-		"work":   func() string { return e.Work },
-		"sluice": func() string { return e.Bin },
-		"fault":  buildFaultServer,
-		"tool":   findTool,
-	}).Parse(flat.String())
-	must(e.t, err)
-	must(e.t, tmpl.Execute(&out, nil))
-	return out.String()
-}
-
 // URL returns the broker's address for a path such as "/mcp/K?agent=a".
 func (e *Env) URL(path string) string {
 	return fmt.Sprintf("http://127.0.0.1:%d%s", e.Port, path)
@@ -223,25 +190,6 @@ func FreePort(t testing.TB) int {
 	}
 	t.Fatal("no free port on 127.0.0.1")
 	return 0
-}
-
-// Eventually polls until cond holds, for conditions that have no event to wait
-// on. Reaching [Timeout] is fatal.
-func Eventually(t testing.TB, what string, cond func() bool) {
-	t.Helper()
-	if !Within(Timeout, cond) {
-		t.Fatalf("gave up waiting until %s", what)
-	}
-}
-
-// Within polls cond, and reports whether it held before the time was up.
-func Within(limit time.Duration, cond func() bool) bool {
-	for deadline := time.Now().Add(limit); !cond(); time.Sleep(15 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			return false
-		}
-	}
-	return true
 }
 
 func must(t testing.TB, err error) {
