@@ -85,7 +85,7 @@ func (b *box) afterSweep(cleanup func()) {
 func (b *box) kill() {
 	for found := b.processes(); len(found) > 0; found = b.processes() {
 		for _, p := range found {
-			_ = syscall.Kill(p.pid, syscall.SIGKILL) // it may have just ended
+			_ = syscall.Kill(p.PID, syscall.SIGKILL) // it may have just ended
 		}
 		time.Sleep(5 * time.Millisecond)
 	}

@@ -1,24 +1,20 @@
 package harness
 
 import (
-	"fmt"
 	"slices"
 	"strings"
+
+	"sluice/e2e/census"
 )
 
 // Running is a live process.
-type Running struct {
-	PID, Parent int
-	Command     string // its arguments, joined by spaces
-}
-
-func (r Running) String() string { return fmt.Sprintf("%d (parent %d) %s", r.PID, r.Parent, r.Command) }
+type Running = census.Process
 
 // Processes returns every live process of this Env, whoever started it: those
 // with its HOME or its sluice binary. Zombies do not count.
 func (e *Env) Processes() []Running {
 	e.t.Helper()
-	found, err := census(e.Home, e.Bin)
+	found, err := census.Take(e.Home, e.Bin)
 	if err != nil {
 		e.t.Errorf("listing processes: %v", err)
 	}

@@ -1,4 +1,4 @@
-package harness
+package census
 
 import (
 	"bytes"
@@ -8,9 +8,10 @@ import (
 	"strings"
 )
 
-func census(home, binary string) ([]Running, error) {
+// Take returns the processes that have this HOME or run this binary. Zombies do not count.
+func Take(home, binary string) ([]Process, error) {
 	entries, err := os.ReadDir("/proc")
-	var found []Running
+	var found []Process
 	for _, entry := range entries {
 		pid, notPID := strconv.Atoi(entry.Name())
 		if notPID != nil {
@@ -25,10 +26,10 @@ func census(home, binary string) ([]Running, error) {
 		if !strings.HasPrefix(exe, binary) && !bytes.Contains(read("environ"), []byte("HOME="+home+"\x00")) {
 			continue
 		}
-		r := Running{PID: pid, Command: strings.TrimSpace(strings.ReplaceAll(string(read("cmdline")), "\x00", " "))}
+		p := Process{PID: pid, Program: exe, Command: strings.TrimSpace(strings.ReplaceAll(string(read("cmdline")), "\x00", " "))}
 		stat, state := read("stat"), ""
-		if n, _ := fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &r.Parent); n == 2 {
-			found = append(found, r)
+		if n, _ := fmt.Sscan(string(stat[bytes.LastIndexByte(stat, ')')+1:]), &state, &p.Parent); n == 2 {
+			found = append(found, p)
 		}
 	}
 	return found, err
