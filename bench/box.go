@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -112,4 +113,22 @@ func (b *box) remove() {
 func (b *box) lastWords() []byte {
 	data, _ := os.ReadFile(b.log.Name()) // only ever an addition to another error
 	return bytes.TrimSpace(data[max(0, len(data)-1000):])
+}
+
+// patience bounds each step of an entrant.
+const patience = 3 * time.Minute
+
+// guard runs a step, and kills the box's processes if it hangs or the run is interrupted.
+func (b *box) guard(step func() error) error {
+	ctx, cancel := context.WithTimeoutCause(b.ctx, patience, fmt.Errorf("no answer in %v", patience))
+	defer cancel()
+	defer context.AfterFunc(ctx, b.kill)()
+	err := step()
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if words := b.lastWords(); err != nil && len(words) > 0 {
+		return fmt.Errorf("%w\nThe end of stderr:\n%s", err, words)
+	}
+	return err
 }

@@ -2,14 +2,11 @@ package main
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 )
 
 // entrant is a subject in one case.
@@ -24,24 +21,6 @@ type trial struct {
 	round func() ([]reading, error)
 	// finish, if there is one, comes after the last round.
 	finish func() ([]reading, error)
-}
-
-// patience bounds each step of an entrant.
-const patience = 3 * time.Minute
-
-// guard runs a step, and kills the box's processes if it hangs or the run is interrupted.
-func (b *box) guard(step func() error) error {
-	ctx, cancel := context.WithTimeoutCause(b.ctx, patience, fmt.Errorf("no answer in %v", patience))
-	defer cancel()
-	defer context.AfterFunc(ctx, b.kill)()
-	err := step()
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	if words := b.lastWords(); err != nil && len(words) > 0 {
-		return fmt.Errorf("%w\nThe end of stderr:\n%s", err, words)
-	}
-	return err
 }
 
 // contender is an entrant in its box.
@@ -107,7 +86,7 @@ func (l *lab) step(name, stage string, c *contender, measure func() ([]reading, 
 	if err == nil {
 		return nil
 	}
-	if c.Kind != kindPeer || errors.Is(err, context.Canceled) || l.ctx.Err() != nil {
+	if c.Kind != kindPeer || l.ctx.Err() != nil {
 		return fmt.Errorf("%s: %s: %w", name, c.Name, err)
 	}
 	reason, _, _ := strings.Cut(strings.NewReplacer(c.box.home, "~", l.repo, ".").Replace(err.Error()), "\n")
@@ -127,40 +106,4 @@ func together(count int, job func(i int) error) error {
 	}
 	group.Wait()
 	return cmp.Or(errs...)
-}
-
-// batch is how long to go on calling.
-type batch struct {
-	calls int
-	time  time.Duration
-}
-
-// run repeats a timed call until both bounds are passed, and returns the times in seconds.
-func (b batch) run(timed func() (time.Duration, error)) ([]float64, error) {
-	var times []float64
-	for start := time.Now(); len(times) < b.calls || time.Since(start) < b.time; {
-		took, err := timed()
-		if err != nil {
-			return nil, err
-		}
-		times = append(times, took.Seconds())
-	}
-	return times, nil
-}
-
-// latency warms a call up, and returns the trial that times it. A round is too
-// short for a 99th percentile, so that is taken over the calls of all rounds.
-func latency(warmUp, round batch, timed func() (time.Duration, error), end func() error) (trial, error) {
-	_, err := warmUp.run(timed)
-	var all []float64
-	return trial{
-		round: func() ([]reading, error) {
-			times, err := round.run(timed)
-			all = append(all, times...)
-			return []reading{{p50, quantile(times, 0.5)}}, err
-		},
-		finish: func() ([]reading, error) {
-			return []reading{{p99, quantile(all, 0.99)}, {callsTimed, float64(len(all))}}, end()
-		},
-	}, err
 }

@@ -34,7 +34,7 @@ func (b *box) npmPeer(name string, args ...string) []string {
 func onePerServer(name string, argv func(b *box, port string, sv server) []string) way {
 	return way{subject{name, kindPeer}, func(b *box, servers []server) (route, error) {
 		return route{start: func() (func(int) []link, error) {
-			links, err := b.proxyEach(servers, listening, func(port string, sv server) []string { return argv(b, port, sv) })
+			links, err := b.proxyEach(servers, func(port string, sv server) []string { return argv(b, port, sv) })
 			return forAll(links), err
 		}}, nil
 	}}

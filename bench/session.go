@@ -1,11 +1,9 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -141,43 +139,4 @@ func (s *session) checkTools() error {
 		}
 	}
 	return nil
-}
-
-// call is a tool call, and what its reply must be.
-type call struct {
-	tool      string
-	arguments string // JSON
-	// The result's text is want and then tail, which spares a copy of a large one.
-	want, tail string
-	loose      bool // the text need only hold want
-}
-
-func (c call) checkResult(data []byte) error {
-	var result struct {
-		Content []struct {
-			Text string `json:"text"`
-		} `json:"content"`
-		IsError bool `json:"isError"`
-	}
-	switch err := json.Unmarshal(data, &result); {
-	case err != nil:
-		return err
-	case result.IsError:
-		return fmt.Errorf("the tool failed: %.300s", data)
-	case len(result.Content) != 1:
-		return errors.New("the result does not have exactly one item")
-	}
-	return c.checkText(result.Content[0].Text)
-}
-
-func (c call) checkText(text string) error {
-	rest, begins := strings.CutPrefix(text, c.want)
-	if begins && rest == c.tail || c.loose && strings.Contains(text, c.want) {
-		return nil
-	}
-	want, at := c.want+c.tail, 0
-	for at < min(len(text), len(want)) && text[at] == want[at] {
-		at++
-	}
-	return fmt.Errorf("from byte %d the text is %+.20q, not %+.20q", at, text[at:], want[at:])
 }

@@ -123,3 +123,18 @@ func (l *lab) learnTools(sv *server) error {
 		return err
 	})
 }
+
+// agentEntry is a server as an agent's file gives it. Two of the peers read the same form.
+type agentEntry struct {
+	Command   string   `json:"command"`
+	Args      []string `json:"args"`
+	Lifecycle string   `json:"lifecycle,omitzero"` // mcporter's
+}
+
+func entries(servers []server, lifecycle string) map[string]agentEntry {
+	byKey := map[string]agentEntry{}
+	for _, sv := range servers {
+		byKey[sv.key] = agentEntry{sv.argv[0], sv.argv[1:], lifecycle}
+	}
+	return byKey
+}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+)
+
+const loopback = "127.0.0.1"
+
+// proxyEach starts a proxy for each server, and waits until all listen.
+func (b *box) proxyEach(servers []server, argv func(port string, sv server) []string) ([]link, error) {
+	ports, err := freePorts(len(servers))
+	if err != nil {
+		return nil, err
+	}
+	links := make([]link, len(servers))
+	return links, together(len(servers), func(i int) error {
+		links[i] = b.httpLink(address(ports[i], "/mcp"), servers[i])
+		if err := b.start(b.command(argv(ports[i], servers[i])...)); err != nil {
+			return err
+		}
+		return b.await(listening, ports[i], "/mcp")
+	})
+}
+
+func address(port, path string) string { return "http://" + loopback + ":" + port + path }
+
+func freePorts(count int) ([]string, error) {
+	ports := make([]string, count)
+	for i := range ports {
+		listener, err := net.Listen("tcp", loopback+":0")
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close() // held until all are chosen, so that they differ
+		ports[i] = fmt.Sprint(listener.Addr().(*net.TCPAddr).Port)
+	}
+	return ports, nil
+}
+
+// await polls, as no peer has a way to say that it is ready.
+func (b *box) await(ready func(port, path string) bool, port, path string) error {
+	for deadline := time.Now().Add(time.Minute); !ready(port, path); time.Sleep(10 * time.Millisecond) {
+		if b.ctx.Err() != nil || time.Now().After(deadline) {
+			return fmt.Errorf("nothing serves %s", path)
+		}
+	}
+	return nil
+}
+
+func listening(port, _ string) bool {
+	conn, err := net.Dial("tcp", loopback+":"+port)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil
+}
+
+// routed is for a proxy that listens at once, and adds each path when its server has started.
+func routed(port, path string) bool {
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	resp, err := client.Post(address(port, path), "application/json", strings.NewReader("{}"))
+	if err != nil {
+		return false
+	}
+	defer resp.Body.Close()
+	return resp.StatusCode != http.StatusNotFound
+}
