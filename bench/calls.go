@@ -26,9 +26,12 @@ func (l *lab) measureCalls() error {
 	if err != nil {
 		return err
 	}
-	// Node needs thousands of calls to reach its speed.
-	warmUp := batch{3, sized(l, time.Second, 50*time.Millisecond)}
 	for _, load := range workloads() {
+		// Node needs thousands of small calls to reach its speed. Large ones spend their time in native code.
+		warmUp := batch{3, sized(l, time.Second, 50*time.Millisecond)}
+		if load.name != loadSmall {
+			warmUp.time /= 4
+		}
 		round := batch{sized(l, 10, 3), sized(l, 100*time.Millisecond, 40*time.Millisecond)}
 		err := l.compare(load.name, sized(l, 11, 5), inSessions(l.callWays(private), servers, 1, func(b *box, r route, sessions []*session) (trial, error) {
 			timed := func() (time.Duration, error) { return sessions[0].call(servers[0], load.next()) }
@@ -37,7 +40,6 @@ func (l *lab) measureCalls() error {
 		if err != nil {
 			return err
 		}
-		warmUp.time /= 4 // large calls spend their time in code that is compiled already
 	}
 
 	// Direct clients cannot share a server.
