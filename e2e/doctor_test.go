@@ -87,7 +87,9 @@ func TestDoctorNamesEachProblemAndItsFix(t *testing.T) {
 		t.Errorf("each run must list afresh, and call nothing: %v", ledger)
 	}
 
-	for args, code := range map[string]int{"long": 0, "files --workspace project": 1, "files --workspace /": 2, "lung": 1} {
+	for args, code := range map[string]int{
+		"long": 0, "files --workspace project": 1, "files --workspace files=project": 1, "files --workspace /": 2, "lung": 1,
+	} {
 		if r := e.Run(strings.Fields("doctor " + args)...); r.Code != code {
 			t.Errorf("want exit %d: %v", code, r)
 		}

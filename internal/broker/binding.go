@@ -76,8 +76,8 @@ func (s *Session) aim(w *world, u *entry) (*target, error) {
 		workspace string
 		err       error
 	)
-	if u.Input != nil && s.selection.source(u.Upstream) != "" {
-		if workspace, err = u.Input.Authorize(s.selection.inputs[s.selection.source(u.Upstream)], s.getenv(w)); err != nil {
+	if source := u.InputSource(s.selection.inputs); source != "" {
+		if workspace, err = u.Input.Authorize(s.selection.inputs[source], s.getenv(w)); err != nil {
 			return nil, err
 		}
 		if u.WSLWindows {

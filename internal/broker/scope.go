@@ -103,24 +103,6 @@ func (sel *selection) includesTool(key, tool string) bool {
 	return sel.tools == nil || slices.Contains(sel.tools, key+separator+tool)
 }
 
-// sources are the inputs that can give an upstream its workspace, in order. A bare {workspace} takes its own key's too.
-func sources(u *config.Upstream) []string {
-	if slices.Equal(u.Input.Sources, []string{"workspace"}) {
-		return []string{u.Key + ".workspace", "workspace"}
-	}
-	return u.Input.Sources
-}
-
-// source returns the name of the input that gives an upstream its workspace, or "".
-func (sel *selection) source(u *config.Upstream) string {
-	for _, name := range sources(u) {
-		if _, given := sel.inputs[name]; given {
-			return name
-		}
-	}
-	return ""
-}
-
 // fixInputs checks each workspace and resolves its links, so that it means one
 // directory for as long as the session lasts.
 func (sel *selection) fixInputs(profile *config.Profile, getenv func(string) (string, bool)) error {
@@ -129,10 +111,10 @@ func (sel *selection) fixInputs(profile *config.Profile, getenv func(string) (st
 		if u.Input == nil || !sel.includes(u) {
 			continue
 		}
-		for _, name := range sources(u) {
+		for _, name := range u.InputSources() {
 			delete(unused, name)
 		}
-		name := sel.source(u)
+		name := u.InputSource(sel.inputs)
 		switch {
 		case sel.lenient: // each upstream's own failure is listed
 		case name == "":

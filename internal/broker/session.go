@@ -140,7 +140,7 @@ func (s *Session) pinWorkspaces(w *world) error {
 		if u.Input == nil || !s.selection.includes(u) {
 			continue
 		}
-		key, dir := pin{s.owner, s.Name, u.Key}, s.selection.inputs[s.selection.source(u)]
+		key, dir := pin{s.owner, s.Name, u.Key}, s.selection.inputs[u.InputSource(s.selection.inputs)]
 		if first, pinned := pins[key]; pinned && first != dir {
 			return invalid.errorf("session %s already has another workspace for %s; name a new session, or run `sluice restart %[2]s --session %[1]s`", s.Name, u.Key)
 		}

@@ -106,12 +106,8 @@ func (f *doctorFlags) examine(cmd *cobra.Command, src config.Source, upstreams [
 
 // inputsOf returns the one input that u would use, as the broker refuses any other.
 func inputsOf(u *config.Upstream, given map[string]string) map[string]string {
-	if u.Input != nil {
-		for _, source := range u.Input.Sources {
-			if dir, ok := given[source]; ok {
-				return map[string]string{source: dir}
-			}
-		}
+	if source := u.InputSource(given); source != "" {
+		return map[string]string{source: given[source]}
 	}
 	return nil
 }

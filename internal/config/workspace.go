@@ -102,6 +102,28 @@ func (e entry) bindPlaceholder(u *Upstream) {
 	}
 }
 
+// InputSources returns the inputs that can give the upstream its workspace, in
+// order, or nil if it takes none. A bare {workspace} takes its own key's too.
+func (u *Upstream) InputSources() []string {
+	switch {
+	case u.Input == nil:
+		return nil
+	case slices.Equal(u.Input.Sources, []string{"workspace"}):
+		return []string{u.Key + ".workspace", "workspace"}
+	}
+	return u.Input.Sources
+}
+
+// InputSource returns the first of InputSources that is given, or "".
+func (u *Upstream) InputSource(given map[string]string) string {
+	for _, name := range u.InputSources() {
+		if _, ok := given[name]; ok {
+			return name
+		}
+	}
+	return ""
+}
+
 // Authorize returns dir with its links resolved, if that is a directory at or
 // beneath one of the allowed roots. Its errors wrap ErrWorkspace, and never
 // hold dir or a root.
