@@ -58,5 +58,6 @@ func editProfile(src config.Source, change func([]byte) ([]byte, error)) (backup
 	if now, _ := config.Read(src); !bytes.Equal(now, old) {
 		return "", fmt.Errorf("%s changed while it was being edited; run the command again", src.Path)
 	}
+	privfile.DropDrafts(src.Path)
 	return backup, privfile.Replace(src.Path, changed, 0o600)
 }

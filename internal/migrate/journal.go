@@ -97,7 +97,16 @@ func (j *journal) whole() bool {
 func (j *journal) path() string      { return filepath.Join(j.dir, "journal.json") }
 func (j *journal) backupDir() string { return filepath.Join(j.dir, "backups") }
 
-func (j *journal) plan() *Plan { return &Plan{stateDir: j.dir, Backups: j.backupDir()} }
+func (j *journal) plan() *Plan {
+	p := &Plan{stateDir: j.dir, Backups: j.backupDir()}
+	for _, r := range j.Files {
+		p.earlier = append(p.earlier, r.Path)
+	}
+	for _, r := range j.Profiles {
+		p.earlier = append(p.earlier, r.Path)
+	}
+	return p
+}
 
 // noteUpstreams records an addition to a profile. The first backup is the one that undoing needs.
 func (j *journal) noteUpstreams(path, backup string, added []upstream) {

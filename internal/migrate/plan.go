@@ -32,7 +32,8 @@ type Plan struct {
 	Backups string
 
 	stateDir string
-	writes   []write // in an order that can be undone from any point
+	earlier  []string // the files that earlier runs wrote, or set out to
+	writes   []write  // in an order that can be undone from any point
 }
 
 // File says what happens to the entries of one file.
@@ -135,6 +136,13 @@ func (p *Plan) commit(store func(path string, data []byte) error) error {
 	}
 	defer lock.Close()
 
+	// What a killed run left beside a file holds its secrets, where they might be committed.
+	for _, path := range p.earlier {
+		privfile.DropDrafts(path)
+	}
+	for _, w := range p.writes {
+		privfile.DropDrafts(w.path)
+	}
 	swap := func(path string, from, to []byte) error {
 		if now, err := read(path); err != nil {
 			return err

@@ -170,19 +170,54 @@ func TestAFileChangedAfterItWasReadIsNoticed(t *testing.T) {
 	}
 }
 
-func TestUndoRemovesWhatAKillLeftBesideAFile(t *testing.T) {
-	h := threeAgents(t)
-	h.write(t, ".codex/.sluice-1.tmp", "someone else's")
-	before := h.files(t, false)
-	must(t, h.move(t, false).commit(func(path string, data []byte) error {
-		if path == h.path(".codex/config.toml") { // written, and never renamed
-			path = h.path(".codex/.sluice-2.tmp")
+// besideFile is a name under which privfile.Replace may write the new text of path.
+func besideFile(path string) string {
+	return filepath.Join(filepath.Dir(path), ".sluice-"+digest([]byte(filepath.Base(path)))[:8]+"-1.tmp")
+}
+
+// killedAt makes the writes before number n, and leaves half of that one beside its file.
+func killedAt(t *testing.T, plan *Plan, n int) {
+	t.Helper()
+	for _, w := range plan.writes[:n] {
+		must(t, quickStore(w.path, w.new))
+	}
+	if w := plan.writes[n]; w.new != nil {
+		must(t, quickStore(besideFile(w.path), w.new[:len(w.new)/2]))
+	}
+}
+
+func TestTheNextRunRemovesWhatAKillLeftBesideAFile(t *testing.T) {
+	for _, newProfile := range []bool{false, true} {
+		setUp := func() (home, map[string]string) {
+			h := threeAgents(t)
+			if newProfile {
+				must(t, os.Remove(h.path(profileFile)))
+			}
+			must(t, quickStore(besideFile(h.path(".codex/other.toml")), []byte("of another file")))
+			return h, h.files(t, false)
 		}
-		return quickStore(path, data)
-	}))
-	must(t, h.move(t, false).commit(quickStore))
-	must(t, h.undo(t).commit(quickStore))
-	h.expect(t, false, before)
+		h, _ := setUp()
+		for n := range h.move(t, false).writes {
+			h, before := setUp()
+			killedAt(t, h.move(t, false), n)
+			must(t, h.undo(t).commit(quickStore))
+			h.expect(t, false, before)
+
+			h, before = setUp()
+			killedAt(t, h.move(t, false), n)
+			must(t, h.move(t, false).commit(quickStore))
+			for name := range h.files(t, true) {
+				if _, old := before[name]; !old && strings.HasSuffix(name, ".tmp") {
+					t.Errorf("write %d: migrating again left %s", n, name)
+				}
+			}
+
+			undo := h.undo(t)
+			killedAt(t, undo, n%len(undo.writes))
+			must(t, h.undo(t).commit(quickStore))
+			h.expect(t, false, before)
+		}
+	}
 }
 
 // TestVictim is the process that the next test has killed.

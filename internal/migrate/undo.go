@@ -4,9 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"sluice/internal/agentcfg"
@@ -89,26 +86,11 @@ func (u *undoer) file(l agentcfg.Location) error {
 			if data, err = u.reverse(r, file, data); err != nil {
 				return inFile(l.Path, err)
 			}
-			u.sweep(r)
 		}
 	}
 	u.journal.Files = slices.DeleteFunc(u.journal.Files, own)
 	u.noteConnections(l, data)
 	return u.plan.change(file, old, data)
-}
-
-// sweep removes the new text that a killed run left beside a file, before it
-// could rename it. It holds the file's secrets, where they might be committed.
-func (u *undoer) sweep(r *fileRecord) {
-	dir := filepath.Dir(agentcfg.RealPath(r.Path))
-	names, _ := fs.Glob(os.DirFS(dir), ".sluice-*.tmp") // the pattern is valid
-	for _, name := range names {
-		path := filepath.Join(dir, name)
-		planned := slices.ContainsFunc(u.plan.writes, func(w write) bool { return w.path == path })
-		if data, _ := read(path); digest(data) == r.After && !planned {
-			u.plan.writes = append(u.plan.writes, write{path: path, old: data})
-		}
-	}
 }
 
 // reverse takes one run's change out of a file's contents.

@@ -3,6 +3,7 @@
 package privfile
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -190,9 +191,30 @@ func parent(path string) string {
 	return "."
 }
 
+// draftPattern matches the files that are written beside path to replace it.
+// A hash stands for its name, which may leave no room for more.
+func draftPattern(path string) string {
+	sum := sha256.Sum256([]byte(filepath.Base(path)))
+	return fmt.Sprintf(".sluice-%x-*.tmp", sum[:4])
+}
+
+// DropDrafts removes what a Replace of path left beside it by being killed.
+// A Replace of that path that is under way fails, and changes nothing.
+func DropDrafts(path string) {
+	path, err := follow(path)
+	if err != nil {
+		return
+	}
+	dir, _ := filepath.Split(path)
+	drafts, _ := fs.Glob(os.DirFS(parent(path)), draftPattern(path)) // the pattern is valid
+	for _, name := range drafts {
+		_ = os.Remove(dir + name) // the next run meets what stays
+	}
+}
+
 // swap writes a private file beside path, lets finish adjust it, and renames it.
 func swap(path string, data []byte, finish func(*os.File) error) error {
-	f, err := os.CreateTemp(parent(path), ".sluice-*.tmp")
+	f, err := os.CreateTemp(parent(path), draftPattern(path))
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}

@@ -158,3 +158,28 @@ func TestAFailedWriteLeavesAllAsItWas(t *testing.T) {
 		t.Errorf("left %v", entries)
 	}
 }
+
+func TestDropDraftsRemovesOnlyThoseOfItsFile(t *testing.T) {
+	dir := t.TempDir()
+	link := filepath.Join(t.TempDir(), "link")
+	drafts := map[string]string{}
+	for _, name := range []string{"target", "other"} {
+		err := swap(filepath.Join(dir, name), []byte(name), func(f *os.File) error {
+			drafts[name] = f.Name()
+			return nil
+		})
+		// The draft comes back, as if the rename had never happened.
+		if err = errors.Join(err, os.Link(filepath.Join(dir, name), drafts[name])); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := os.Symlink(filepath.Join(dir, "target"), link); err != nil {
+		t.Fatal(err)
+	}
+	DropDrafts(link)
+	for path, stays := range map[string]bool{link: true, drafts["other"]: true, drafts["target"]: false} {
+		if _, err := os.Stat(path); (err == nil) != stays {
+			t.Errorf("%s: want it to stay: %v, got %v", path, stays, err)
+		}
+	}
+}
