@@ -19,7 +19,8 @@ var layoutRows = []string{
 	"pool qualify migrate doctor",
 	"broker",
 	"front/http front/socket front/bridge",
-	"daemon client",
+	"client",
+	"daemon",
 	"cli",
 }
 

@@ -83,8 +83,8 @@ func Serve(ctx context.Context, o Options) error {
 	runtime.GOMAXPROCS(1)
 
 	signals := make(chan os.Signal, 4)
-	// Taking SIGPIPE keeps a closed stderr from ending the broker.
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// Taking SIGPIPE keeps a closed stderr from ending the broker.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	defer signal.Stop(signals)
 

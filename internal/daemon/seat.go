@@ -1,17 +1,15 @@
 package daemon
 
 import (
-	"bufio"
+	"context"
 	"errors"
-	"fmt"
-	"net"
 	"os"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
 
 	"sluice/internal/api"
+	"sluice/internal/client"
 	"sluice/internal/config"
 	"sluice/internal/front/socket"
 	"sluice/internal/places"
@@ -109,47 +107,32 @@ func (d *daemon) takeOver() (release func(), err error) {
 }
 
 func (d *daemon) unseat() error {
+	ctx, cancel := context.WithTimeout(d.life, takeOverTime)
+	defer cancel()
 	run, err := places.RunFiles(d.Source)
 	if err != nil {
 		return err
 	}
-	resp, err := ask(run, api.OpStatus)
-	if errors.Is(err, os.ErrPermission) {
-		return api.Sandboxed(err)
+	host := client.Options{SocketOnly: true}
+	resp, err := client.Do(ctx, d.Source, &api.Request{Op: api.OpStatus}, host)
+	if errors.Is(err, api.ErrSandboxed) {
+		return err
 	}
-	if status := resp.Status; status != nil {
-		if status.Foreground {
+	if err == nil && resp.Status != nil {
+		if resp.Status.Foreground {
 			return errTaken
 		}
-		for _, dir := range status.Bridges {
+		for _, dir := range resp.Status.Bridges {
 			d.attached[dir] = true
 		}
-		d.logf("taking the place of the daemon (pid %d), once its calls have finished", status.PID)
-		_, _ = ask(run, api.OpStop) // the lock tells whether it has
+		d.logf("taking the place of the daemon (pid %d), once its calls have finished", resp.Status.PID)
+		_, _ = client.Do(ctx, d.Source, &api.Request{Op: api.OpStop}, host) // the lock tells whether it has
 	}
 	// One that is already draining answers nothing, but still has the lock.
-	for lock, deadline := flock.New(run.Lock), time.Now().Add(takeOverTime); ; time.Sleep(10 * time.Millisecond) {
-		if free, err := lock.TryLock(); free || err != nil {
-			return errors.Join(err, lock.Close())
-		}
-		if d.life.Err() != nil || time.Now().After(deadline) {
-			return errTaken
-		}
+	lock := flock.New(run.Lock)
+	defer lock.Close()
+	if _, err = lock.TryLockContext(ctx, 10*time.Millisecond); err != nil && ctx.Err() != nil {
+		return errTaken
 	}
-}
-
-// ask makes a request of the daemon that runs.
-func ask(run places.Run, op api.Op) (resp api.Response, err error) {
-	conn, err := net.DialTimeout("unix", run.Socket, time.Second)
-	if err != nil {
-		return resp, err
-	}
-	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(takeOverTime)) // fails only once it is closed
-	fmt.Fprintf(conn, `{"version":%d,"op":%q}`+"\n", api.Version, op)
-	line, err := bufio.NewReader(conn).ReadBytes('\n')
-	if err == nil {
-		err = json.Unmarshal(line, &resp)
-	}
-	return resp, err
+	return err
 }
