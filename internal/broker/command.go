@@ -39,7 +39,7 @@ type commandCall struct {
 func shell() mcp.Client { return mcp.Client{Revision: mcp.NewestLegacy} }
 
 // Command answers a request of the command line that is about upstreams.
-// Progress, if it is not nil, is told how a long one is going.
+// Progress, if it is not nil, is told how a long one is going, one line at a time.
 func (b *Broker) Command(ctx context.Context, origin Origin, req *api.Request, progress func(string)) *api.Response {
 	c := &command{Request: req, broker: b, origin: origin, progress: progress}
 	c.Agent = cmp.Or(c.Agent, "cli")

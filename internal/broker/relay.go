@@ -104,7 +104,7 @@ func (r *Request) outgoing(st *seat, edits []jsonrpc.Edit) (worker.Request, erro
 	case !r.modern || st.Hello.Era == mcp.Legacy:
 		edits = append(edits, jsonrpc.Drop("requestState"), jsonrpc.Drop("inputResponses"))
 	case st.roots != nil:
-		edits = append(edits, jsonrpc.Set("inputResponses", mcp.WithRoots(m.Body.Object("inputResponses"), nil, st.roots)))
+		edits = append(edits, jsonrpc.Set("inputResponses", mcp.WithRoots(m.Body.Object("inputResponses"), st.roots)))
 	}
 	request.Edits = edits
 	return request, nil

@@ -71,7 +71,7 @@ func cachedTools(cmd *cobra.Command, key string) []api.Listing {
 	resp, err := send(cmd, req, client.Options{})
 	if errors.Is(err, client.ErrNotRunning) {
 		if src, unknown := hostSource(cmd); unknown == nil {
-			resp, err = daemon.RunOnce(cmd.Context(), src, req, func(string) {})
+			resp, err = daemon.RunOnce(cmd.Context(), src, req, nil)
 		}
 	}
 	if err != nil {

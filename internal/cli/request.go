@@ -7,7 +7,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -81,15 +80,9 @@ func send(cmd *cobra.Command, req *api.Request, o client.Options) (*api.Response
 func runOnce(cmd *cobra.Command, src config.Source, req *api.Request) (*api.Response, error) {
 	ctx, stop := interruptible(cmd)
 	defer stop()
-	var mu sync.Mutex // upstreams report side by side
 	progress := meter{stderr: cmd.ErrOrStderr()}
 	defer progress.wipe()
-	req.Version = api.Version
-	resp, err := daemon.RunOnce(ctx, src, req, func(text string) {
-		mu.Lock()
-		defer mu.Unlock()
-		progress.show(text)
-	})
+	resp, err := daemon.RunOnce(ctx, src, req, progress.show)
 	if err == nil && resp.Error != nil {
 		return resp, resp.Error
 	}

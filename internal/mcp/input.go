@@ -87,22 +87,16 @@ func Roots(dir string) []byte {
 	return jsonrpc.Build(jsonrpc.Set("roots", jsonrpc.Array([][]byte{root})))
 }
 
-// WithRoots returns inputResponses in which the given keys, and every answer
-// that holds roots, are replaced by roots.
-func WithRoots(responses jsonrpc.Object, keys []string, roots []byte) []byte {
-	if responses.Raw == nil && len(keys) == 0 {
+// WithRoots returns inputResponses in which every answer that holds roots is replaced by roots.
+func WithRoots(responses jsonrpc.Object, roots []byte) []byte {
+	if responses.Raw == nil {
 		return nil
 	}
-	own := jsonrpc.Split(responses.Map(func(_ string, answer []byte) []byte {
+	return responses.Map(func(_ string, answer []byte) []byte {
 		// An answer that cannot be split cannot be vouched for.
 		if a := jsonrpc.Split(answer); a.Raw == nil || a.Get("roots") != nil || a.Ambiguous("roots") != "" {
 			return roots
 		}
 		return answer
-	}))
-	edits := make([]jsonrpc.Edit, len(keys))
-	for i, key := range keys {
-		edits[i] = jsonrpc.Set(key, roots)
-	}
-	return own.With(edits...)
+	})
 }

@@ -42,16 +42,11 @@ func TestRoots(t *testing.T) {
 
 func TestWithRootsLetsNoRootsOfTheClientsThrough(t *testing.T) {
 	const own = `{"roots":[]}`
-	for _, c := range []struct {
-		responses string
-		keys      []string
-		want      string
-	}{
-		{``, nil, ``},
-		{``, []string{"r"}, `{"r":` + own + `}`},
-		{`{ "e": {"n":1.10} , "r":{} }`, []string{"r"}, `{ "e": {"n":1.10} , "r":` + own + ` }`},
-		{`{"a":{"r\u006fots":[1]},"a":{"Roots":[1]},"b":[1]}`, nil, `{"a":` + own + `,"a":` + own + `,"b":` + own + `}`},
+	for responses, want := range map[string]string{
+		``: ``,
+		`{ "e": {"n":1.10} , "r":{"roots":[1]} }`:            `{ "e": {"n":1.10} , "r":` + own + ` }`,
+		`{"a":{"r\u006fots":[1]},"a":{"Roots":[1]},"b":[1]}`: `{"a":` + own + `,"a":` + own + `,"b":` + own + `}`,
 	} {
-		same(t, c.responses, WithRoots(object(c.responses), c.keys, []byte(own)), c.want)
+		same(t, responses, WithRoots(object(responses), []byte(own)), want)
 	}
 }

@@ -89,7 +89,6 @@ const (
 	Updated      = "notifications/resources/updated"
 	RootsChanged = "notifications/roots/list_changed"
 	Acknowledged = "notifications/subscriptions/acknowledged"
-	ElicitDone   = "notifications/elicitation/complete"
 )
 
 // The members of _meta that belong to the modern era.

@@ -173,7 +173,7 @@ func FuzzTranslate(f *testing.F) {
 			return
 		}
 		text = string(o.Raw)
-		outputs := [][]byte{InputRequired(Questions(o), "k", "s", Self()), WithRoots(o, []string{"q"}, Roots("/"))}
+		outputs := [][]byte{InputRequired(Questions(o), "k", "s", Self()), WithRoots(o, Roots("/"))}
 		for _, r := range []Revision{Oldest, NewestLegacy, Stateless} {
 			keeps(t, text, relay(text, Client{Revision: r}, []byte("7")), nil, requestMeta)
 			keeps(t, text, Result(Read, o, server(Stateless), r), resultOwned, resultMeta)

@@ -93,11 +93,8 @@ func (r Run) prepareDirs() error {
 	prepare := privfile.Dir
 	if r.foreign {
 		prepare = sharedDir
-	}
-	if !r.foreign { // nothing is to be made in a root that is someone else's
-		if err := privfile.CheckDir(filepath.Dir(r.Dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
+	} else if err := privfile.CheckDir(filepath.Dir(r.Dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err // nothing is to be made in a root that is someone else's
 	}
 	if err := prepare(r.Dir); err != nil {
 		return err

@@ -88,7 +88,7 @@ func (o *outline) entry(label string, s Schema, path string, depth int) {
 	if about == "" && !repeated {
 		about = inner.Description()
 	}
-	if about = oneLine(about, maxProseBytes); about != "" {
+	if about = oneLine(about); about != "" {
 		text += " - " + about
 	}
 	o.line(depth, text)

@@ -77,8 +77,8 @@ func literal(v *value, limit int) string {
 }
 
 // oneLine makes prose safe and single-spaced.
-func oneLine(s string, limit int) string {
-	return strings.Join(strings.Fields(termtext.Clean(clip(s, limit))), " ")
+func oneLine(s string) string {
+	return strings.Join(strings.Fields(termtext.Clean(clip(s, maxProseBytes))), " ")
 }
 
 // opening returns the lines of a description from where it says what the tool
