@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/internal/api"
+	"sluice/internal/jsonrpc"
 	"sluice/internal/tooldoc"
 )
 
@@ -44,7 +45,7 @@ func toolCommand(cmd *cobra.Command, alwaysJSON bool) *cobra.Command {
 		}
 		return printLines(cmd, eachTool(listings, func(upstream string, def []byte) string {
 			if asJSON || alwaysJSON {
-				return jsonText(cmd, tooldoc.Renamed(def, prefixed(upstream, def)))
+				return jsonText(cmd, jsonrpc.Split(def).With(jsonrpc.Set("name", jsonrpc.Quote(prefixed(upstream, def)))))
 			}
 			return tooldoc.Describe(upstream, def)
 		}))

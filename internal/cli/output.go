@@ -19,6 +19,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"sluice/internal/api"
 	"sluice/internal/termtext"
 )
 
@@ -56,14 +57,9 @@ func printLines(cmd *cobra.Command, lines []string) error {
 	return printText(cmd, strings.Join(lines, "\n"))
 }
 
-// lenient accepts, and leaves as it is, whatever a server wrote.
-func lenient() json.Options {
-	return json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
-}
-
 // printJSON prints v on one line, or indented for a terminal.
 func printJSON(cmd *cobra.Command, v any) error {
-	data, err := json.Marshal(v, lenient(), json.Deterministic(true))
+	data, err := json.Marshal(v, api.Verbatim(), json.Deterministic(true))
 	if err != nil {
 		return err
 	}

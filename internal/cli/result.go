@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"sluice/internal/api"
 	"sluice/internal/places"
 	"sluice/internal/privfile"
 )
@@ -41,7 +42,7 @@ func resultText(cmd *cobra.Command, raw jsontext.Value) string {
 		Content    []jsontext.Value `json:"content"`
 		Structured jsontext.Value   `json:"structuredContent"`
 	}
-	if err := json.Unmarshal(raw, &result, lenient()); err != nil {
+	if err := json.Unmarshal(raw, &result, api.Verbatim()); err != nil {
 		return string(raw)
 	}
 	if len(result.Content) == 0 {
@@ -64,7 +65,7 @@ func resultText(cmd *cobra.Command, raw jsontext.Value) string {
 
 func blockText(raw jsontext.Value) (string, error) {
 	var b block
-	if err := json.Unmarshal(raw, &b, lenient()); err != nil {
+	if err := json.Unmarshal(raw, &b, api.Verbatim()); err != nil {
 		return "", errors.New("it is malformed")
 	}
 	kind := b.Type

@@ -41,8 +41,8 @@ func newTools() *cobra.Command {
 }
 
 func toolBrief(upstream string, def []byte) brief {
-	name, description := tooldoc.Summary(def)
-	return newBrief(upstream+"__"+name, description)
+	tool := tooldoc.Parse(def)
+	return newBrief(upstream+"__"+tool.Name, tool.Description)
 }
 
 func prefixed(upstream string, def []byte) string { return toolBrief(upstream, def).Name }

@@ -6,20 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"sluice/internal/api"
 	"sluice/internal/config"
+	"sluice/internal/jsonrpc"
 	"sluice/internal/suggest"
 	"sluice/internal/tooldoc"
 	"sluice/internal/wsl"
 )
-
-type tool struct {
-	Name        string         `json:"name"`
-	InputSchema jsontext.Value `json:"inputSchema"`
-}
 
 func (d *Upstream) examineTools(u *config.Upstream, caller config.Context, listing api.Listing) {
 	if listing.Error != "" {
@@ -33,13 +26,12 @@ func (d *Upstream) examineTools(u *config.Upstream, caller config.Context, listi
 	for _, problem := range listing.Problems {
 		d.Findings = append(d.Findings, Finding{Kind: MalformedTool, Problem: problem, Fix: "update the server, or report this to its authors"})
 	}
-	var tools []tool
+	var tools []jsonrpc.Object
 	var names []string
 	for _, definition := range listing.Tools {
-		var t tool
 		// The listing's problems cover one that cannot be read.
-		if json.Unmarshal(definition, &t, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) == nil && t.Name != "" {
-			tools, names = append(tools, t), append(names, t.Name)
+		if t := jsonrpc.Split(definition); t.Text("name") != "" {
+			tools, names = append(tools, t), append(names, t.Text("name"))
 		}
 	}
 	if u.WSLWindows {
@@ -48,25 +40,25 @@ func (d *Upstream) examineTools(u *config.Upstream, caller config.Context, listi
 	d.Findings = slices.Concat(d.Findings, unknownTools(u, names), longNames(u, names))
 }
 
-func (d *Upstream) examinePaths(tools []tool) {
+func (d *Upstream) examinePaths(tools []jsonrpc.Object) {
 	d.Discovered, d.Recommended, d.Unmapped = Pointers{}, Pointers{}, Pointers{}
 	maps.Copy(d.Recommended, d.Configured)
 	for _, t := range tools {
-		fields := wsl.PathFields(t.InputSchema)
-		if len(fields) == 0 || t.Name == "*" { // that name would map every tool
+		name, fields := t.Text("name"), wsl.PathFields(t.Get("inputSchema"))
+		if len(fields) == 0 || name == "*" { // that name would map every tool
 			continue
 		}
-		d.Discovered[t.Name] = fields
+		d.Discovered[name] = fields
 		fresh := slices.DeleteFunc(slices.Clone(fields), func(pointer string) bool {
-			return slices.Contains(d.Recommended[t.Name], pointer) || slices.Contains(d.Configured["*"], pointer)
+			return slices.Contains(d.Recommended[name], pointer) || slices.Contains(d.Configured["*"], pointer)
 		})
 		if len(fresh) == 0 {
 			continue
 		}
-		d.Recommended[t.Name] = slices.Concat(d.Recommended[t.Name], fresh)
-		d.Unmapped[t.Name] = append(d.Unmapped[t.Name], fresh...)
+		d.Recommended[name] = slices.Concat(d.Recommended[name], fresh)
+		d.Unmapped[name] = append(d.Unmapped[name], fresh...)
 		d.Findings = append(d.Findings, Finding{Kind: UnmappedPath,
-			Problem: fmt.Sprintf("tool %s takes a path at %s, which is not converted for Windows", tooldoc.Label(t.Name), some(fresh)),
+			Problem: fmt.Sprintf("tool %s takes a path at %s, which is not converted for Windows", tooldoc.Label(name), some(fresh)),
 			Fix:     "run `sluice doctor --apply` to add it to `wsl_path_arguments`"})
 	}
 }

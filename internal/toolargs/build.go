@@ -6,11 +6,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"sluice/internal/jsonrpc"
 	"sluice/internal/tooldoc"
 )
 
@@ -97,9 +99,9 @@ func overlay(input tooldoc.Schema, base []byte, words []string) ([]byte, error) 
 		if err != nil {
 			return nil, fmt.Errorf("%s %w", tooldoc.Label(key), err)
 		}
-		fields = append(fields, append(append(quoted(key), ':'), value...))
+		fields = append(fields, append(append(jsonrpc.Quote(key), ':'), value...))
 	}
-	return enclose('{', fields, '}'), nil
+	return slices.Concat([]byte("{"), bytes.Join(fields, []byte(",")), []byte("}")), nil
 }
 
 // parameters holds the forms that each key may take, in any form of the arguments.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"sluice/internal/jsonrpc"
 	"sluice/internal/tooldoc"
 )
 
@@ -42,7 +43,7 @@ func members(container []byte) iter.Seq[member] {
 			var m member
 			start := int(dec.InputOffset()) - len(raw)
 			if isObject {
-				m.name = unquoted(raw)
+				m.name = jsonrpc.Text(raw)
 				if raw, err = dec.ReadValue(); err != nil {
 					return
 				}
@@ -54,21 +55,6 @@ func members(container []byte) iter.Seq[member] {
 			}
 		}
 	}
-}
-
-// quoted and unquoted can only fail on invalid UTF-8, which they replace.
-func quoted(s string) []byte {
-	b, _ := jsontext.AppendQuote(nil, s)
-	return b
-}
-
-func unquoted(raw []byte) string {
-	b, _ := jsontext.AppendUnquote(nil, raw)
-	return string(b)
-}
-
-func enclose(open byte, parts [][]byte, end byte) []byte {
-	return slices.Concat([]byte{open}, bytes.Join(parts, []byte{','}), []byte{end})
 }
 
 // hasType reports whether s allows the type of a valid, trimmed JSON value.
@@ -93,7 +79,7 @@ func inEnum(s tooldoc.Schema, value []byte) bool {
 	actual, text := tooldoc.TypeOf(value[0]), ""
 	switch actual {
 	case tooldoc.String:
-		text = unquoted(value)
+		text = jsonrpc.Text(value)
 	case tooldoc.Array, tooldoc.Object: // compared by type alone
 	default:
 		text = string(value)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"sluice/internal/jsonrpc"
 	"sluice/internal/tooldoc"
 )
 
@@ -63,7 +64,7 @@ func collect(array tooldoc.Schema, pairs []pair) ([]byte, bool) {
 		}
 		elems = append(elems, raw)
 	}
-	return enclose('[', elems, ']'), true
+	return jsonrpc.Array(elems), true
 }
 
 func (f forms) allows(value []byte) bool {
@@ -73,7 +74,7 @@ func (f forms) allows(value []byte) bool {
 // read returns text as the JSON value that suits the forms best. Enums only
 // guide the choice: refusing a value outside one is up to the server.
 func (f forms) read(text string) ([]byte, bool) {
-	asString, asJSON := quoted(text), bytes.TrimSpace([]byte(text))
+	asString, asJSON := jsonrpc.Quote(text), bytes.TrimSpace([]byte(text))
 	if bytes.EqualFold(asJSON, []byte("true")) || bytes.EqualFold(asJSON, []byte("false")) {
 		asJSON = bytes.ToLower(asJSON)
 	}

@@ -6,10 +6,7 @@
 package tooldoc
 
 import (
-	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Tool is a parsed definition. It is not safe for concurrent use.
@@ -50,42 +47,6 @@ func (t Tool) about() string {
 		return t.Title
 	}
 	return t.Description
-}
-
-// Summary returns the name and the whole description as the server gave them.
-func Summary(def []byte) (name, description string) {
-	t := Parse(def)
-	return t.Name, t.Description
-}
-
-// Renamed returns the definition with its name replaced and every other byte
-// kept. A definition with no name comes back as it is.
-func Renamed(def []byte, name string) []byte {
-	dec := newDecoder(def)
-	if tok, err := dec.ReadToken(); err != nil || tok.Kind() != '{' {
-		return def
-	}
-	quoted, _ := jsontext.AppendQuote(nil, name) // invalid UTF-8 is replaced, which is all that can fail
-	out := make([]byte, 0, len(def)+len(quoted))
-	copied := 0
-	for dec.PeekKind() == '"' {
-		key, err := dec.ReadToken()
-		if err != nil {
-			return def
-		}
-		isName := key.String() == "name"
-		old, err := dec.ReadValue()
-		if err != nil {
-			return def
-		}
-		// Every duplicate is replaced, so that no reader sees the old name.
-		if isName {
-			end := int(dec.InputOffset())
-			out = append(append(out, def[copied:end-len(old)]...), quoted...)
-			copied = end
-		}
-	}
-	return slices.Clip(append(out, def[copied:]...))
 }
 
 // Lead returns the first sentence of what the tool says about itself.

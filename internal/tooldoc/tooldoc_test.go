@@ -115,17 +115,3 @@ Arguments:
 		t.Errorf("with no parameters: %q", got)
 	}
 }
-
-func TestRenamedKeepsEveryOtherByte(t *testing.T) {
-	for def, want := range map[string]string{
-		`{ "x":{"name":"a"}, "name" : "a", "n":1.0e0 }`: `{ "x":{"name":"a"}, "name" : "k__\"", "n":1.0e0 }`,
-		`{"n\u0061me":"a","name":7}`:                    `{"n\u0061me":"k__\"","name":"k__\""}`,
-		`{"title":"a"}`:                                 `{"title":"a"}`,
-		`["name","a"]`:                                  `["name","a"]`,
-		`{"name":`:                                      `{"name":`,
-	} {
-		if got := string(Renamed([]byte(def), `k__"`)); got != want {
-			t.Errorf("got %s, want %s", got, want)
-		}
-	}
-}
