@@ -3,10 +3,20 @@
 // within a Version, so readers ignore those that they do not know.
 package api
 
-import "github.com/go-json-experiment/json/jsontext"
+import (
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
 
 // Version is the version of these messages. Peers that differ in it refuse each other.
 const Version = 1
+
+// What a Request's TimeoutSeconds may be at most, and what its Limit is if not given.
+const (
+	MaxTimeout   = 24 * time.Hour
+	DefaultLimit = 5
+)
 
 // Op names what a Request asks for.
 type Op string

@@ -17,8 +17,6 @@ import (
 	"sluice/internal/toolargs"
 )
 
-const maxCommandTimeout = 24 * time.Hour
-
 // command is one request of the command line.
 type command struct {
 	*api.Request
@@ -125,7 +123,7 @@ func (c *command) call(ctx context.Context, s *Session, resp *api.Response) erro
 	if c.Progress {
 		r.meta = jsonrpc.Split([]byte(`{"progressToken":1}`))
 	}
-	r.command = &commandCall{pairs: c.Pairs, timeout: time.Duration(min(c.TimeoutSeconds, maxCommandTimeout.Seconds()) * float64(time.Second))}
+	r.command = &commandCall{pairs: c.Pairs, timeout: time.Duration(min(c.TimeoutSeconds, api.MaxTimeout.Seconds()) * float64(time.Second))}
 	out := terminal{command: c}
 	r.Run(&out)
 	failed := r.failure != nil || r.isError
@@ -203,7 +201,7 @@ func (c *command) manage(resp *api.Response) error {
 	b := c.broker
 	profile := b.world.Load().Profile
 	if (c.Op == api.OpRestart || c.Op == api.OpStderr) && profile.Upstream(c.Upstream) == nil {
-		return noUpstream(c.Upstream, profile.Upstreams)
+		return noUpstream(c.Upstream, profile)
 	}
 	switch c.Op {
 	case api.OpUpstreams:
@@ -240,7 +238,7 @@ func (c *command) qualify(ctx context.Context, resp *api.Response) error {
 		u := w.Profile.Upstream(c.Upstream)
 		switch {
 		case u == nil:
-			return noUpstream(c.Upstream, w.Profile.Upstreams)
+			return noUpstream(c.Upstream, w.Profile)
 		case u.Qualifier == nil && !c.Trial:
 			return invalid.errorf("upstream %s does not ask to be shared; `sluice share %[1]s` tests it and marks it", u.Key)
 		}

@@ -117,7 +117,6 @@ func (c *command) describe(s *Session, seen *sight, resp *api.Response) error {
 
 // best returns a listing for each hit, and then those of the upstreams that failed.
 func best(listings []api.Listing, query string, limit int) []api.Listing {
-	const defaultLimit = 5
 	var (
 		tools        []search.Tool
 		hits, broken []api.Listing
@@ -131,7 +130,7 @@ func best(listings []api.Listing, query string, limit int) []api.Listing {
 		}
 	}
 	if limit < 1 {
-		limit = defaultLimit
+		limit = api.DefaultLimit
 	}
 	for _, i := range search.NewIndex(tools).Find(query, limit) {
 		hits = append(hits, api.Listing{Upstream: tools[i].Upstream, Tools: []jsontext.Value{tools[i].Definition}})

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"sluice/internal/config"
-	"sluice/internal/suggest"
 )
 
 // The limits on what names a session.
@@ -70,7 +69,7 @@ func parseScope(scope Scope, profile *config.Profile) (*selection, error) {
 	}
 	for _, key := range slices.Concat(sel.named, sel.excluded) {
 		if profile.Upstream(key) == nil {
-			return nil, noUpstream(key, profile.Upstreams)
+			return nil, noUpstream(key, profile)
 		}
 	}
 	if !slices.ContainsFunc(profile.Upstreams, func(u *config.Upstream) bool { return sel.covers(u.Key) }) {
@@ -79,15 +78,8 @@ func parseScope(scope Scope, profile *config.Profile) (*selection, error) {
 	return sel, nil
 }
 
-func noUpstream(key string, upstreams []*config.Upstream) *failure {
-	var keys []string
-	for _, u := range upstreams {
-		keys = append(keys, u.Key)
-	}
-	if near := suggest.Nearest(key[:min(len(key), maxName)], keys); near != "" {
-		return unknownUpstream.errorf("there is no upstream %.100q; did you mean %s?", key, near)
-	}
-	return unknownUpstream.errorf("there is no upstream %.100q; `sluice upstreams` lists them", key)
+func noUpstream(key string, profile *config.Profile) *failure {
+	return unknownUpstream.errorf("%v", config.NoUpstream(key, profile.Keys()))
 }
 
 func (sel *selection) covers(key string) bool {

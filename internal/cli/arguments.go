@@ -11,10 +11,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"sluice/internal/config"
+	"sluice/internal/jsonrpc"
 )
-
-// maxArguments is the size of the largest message.
-const maxArguments = 64 << 20
 
 // readArguments returns the JSON object that --args holds or names. Its errors
 // give a position, never a part of the text.
@@ -25,8 +23,8 @@ func readArguments(flag string, stdin io.Reader) (jsontext.Value, error) {
 	}
 	data = bytes.TrimPrefix(data, []byte(config.BOM))
 	switch {
-	case len(data) > maxArguments:
-		return nil, usagef("the arguments are larger than the limit of %d MiB", maxArguments>>20)
+	case len(data) > jsonrpc.MaxMessage:
+		return nil, usagef("the arguments are larger than the limit of %d MiB", jsonrpc.MaxMessage>>20)
 	case bytes.HasPrefix(data, []byte("\xff\xfe")), bytes.HasPrefix(data, []byte("\xfe\xff")):
 		return nil, usagef("the arguments are in UTF-16; save them as UTF-8")
 	case !utf8.Valid(data):
@@ -59,5 +57,5 @@ func argumentBytes(flag string, stdin io.Reader) ([]byte, error) {
 	} else if !ok && flag != "-" {
 		return []byte(flag), nil
 	}
-	return io.ReadAll(io.LimitReader(stdin, int64(maxArguments+len(config.BOM)+1)))
+	return io.ReadAll(io.LimitReader(stdin, int64(jsonrpc.MaxMessage+len(config.BOM)+1)))
 }

@@ -115,14 +115,12 @@ func withHint(cmd *cobra.Command, resp *api.Response, err error) error {
 	return err
 }
 
-const maxTimeout = 24 * time.Hour
-
 func seconds(text string) (float64, error) {
 	n, err := strconv.ParseFloat(text, 64)
 	if d, notDuration := time.ParseDuration(text); notDuration == nil {
 		n, err = d.Seconds(), nil
 	}
-	if err == nil && n > 0 && n <= maxTimeout.Seconds() {
+	if err == nil && n > 0 && n <= api.MaxTimeout.Seconds() {
 		return n, nil
 	}
 	return 0, usagef("--timeout takes seconds, or a time such as 2m, above 0 and at most 24h")

@@ -50,7 +50,7 @@ func (f *doctorFlags) run(cmd *cobra.Command, key string) error {
 	chosen := profile.Upstreams
 	if key != "" {
 		if chosen = []*config.Upstream{profile.Upstream(key)}; chosen[0] == nil {
-			return unknownUpstream(key, upstreamKeys(profile))
+			return config.NoUpstream(key, profile.Keys())
 		}
 	}
 	report := doctor.Report{Profile: profile.Name, ConfigPath: profile.Source.Path}

@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 
 	"github.com/gofrs/flock"
-	"golang.org/x/sys/unix"
 
 	"sluice/internal/config"
 	"sluice/internal/places"
@@ -39,8 +37,7 @@ func editProfile(src config.Source, change func([]byte) ([]byte, error)) (backup
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
 	}
-	// Replacing a file needs no right to write it, so ask.
-	if info, err := os.Stat(src.Path); err == nil && (info.Mode()&0o222 == 0 || unix.Access(src.Path, unix.W_OK) != nil) {
+	if privfile.ReadOnly(src.Path) {
 		return "", usagef("%s is read-only; make it writable, or name another profile with --config", src.Path)
 	}
 	changed, err := change(old)

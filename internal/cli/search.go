@@ -45,7 +45,7 @@ each server once to learn its tools; later ones start nothing.`,
 			return printLines(cmd, hits)
 		},
 	}
-	cmd.Flags().IntVar(&limit, "limit", 5, "show at most `N` tools")
+	cmd.Flags().IntVar(&limit, "limit", api.DefaultLimit, "show at most `N` tools")
 	jsonFlag(cmd, &asJSON)
 	flags.registerListing(cmd)
 	return cmd

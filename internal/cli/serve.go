@@ -2,9 +2,7 @@ package cli
 
 import (
 	"cmp"
-	"net"
 	"os"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -71,18 +69,10 @@ func checkProfile(cmd *cobra.Command, src config.Source) error {
 	}
 	return printLines(cmd, []string{
 		"profile=" + profile.Name,
-		"listen=" + net.JoinHostPort(profile.Host, strconv.Itoa(profile.Port)),
-		"upstreams=" + strings.Join(upstreamKeys(profile), ","),
+		"listen=" + profile.Address(),
+		"upstreams=" + strings.Join(profile.Keys(), ","),
 		"environment=" + cmp.Or(strings.Join(profile.References(), ","), "none"),
 		"runtime_report=" + state.Report,
 		"logs=" + state.PayloadDir,
 	})
-}
-
-func upstreamKeys(profile *config.Profile) []string {
-	keys := make([]string, len(profile.Upstreams))
-	for i, u := range profile.Upstreams {
-		keys[i] = u.Key
-	}
-	return keys
 }

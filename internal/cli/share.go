@@ -53,7 +53,7 @@ func (f *shareFlags) run(cmd *cobra.Command, key string) error {
 	case profile.Source.Embedded():
 		return usagef("there is no profile to write to; `sluice add` or `sluice migrate` makes one")
 	case u == nil:
-		return unknownUpstream(key, upstreamKeys(profile))
+		return config.NoUpstream(key, profile.Keys())
 	case u.Input != nil:
 		return usagef("%s takes a workspace from each session, so it cannot be shared", key)
 	case len(f.passEnv) > 0 && !slices.Contains(u.PassEnv, "*"):

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sluice/internal/config"
 	"sluice/internal/places"
 	"sluice/internal/skill"
 )
@@ -90,7 +91,7 @@ func skillOptions(cmd *cobra.Command, key string) (skill.Options, error) {
 		}
 		keys = append(keys, l.Upstream)
 	}
-	return o, unknownUpstream(key, keys)
+	return o, config.NoUpstream(key, keys)
 }
 
 // command is how another shell can run this program: by name if PATH leads here, else by path.

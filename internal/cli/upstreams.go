@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -10,7 +9,6 @@ import (
 	"sluice/internal/client"
 	"sluice/internal/config"
 	"sluice/internal/places"
-	"sluice/internal/suggest"
 	"sluice/internal/termtext"
 )
 
@@ -84,11 +82,4 @@ func upstreams(cmd *cobra.Command) (string, []api.Listing, error) {
 		listings[i] = api.Listing{Upstream: u.Key, Description: u.Description}
 	}
 	return profile.Name, listings, nil
-}
-
-func unknownUpstream(key string, keys []string) error {
-	if near := suggest.Nearest(key, keys); near != "" {
-		return fmt.Errorf("there is no upstream %q; did you mean %s?", key, near)
-	}
-	return fmt.Errorf("there is no upstream %q; `sluice upstreams` lists them", key)
 }

@@ -181,7 +181,7 @@ func variables(levels ...value) []Var {
 	merged := map[string]string{}
 	for _, level := range levels {
 		for _, f := range level.entries() {
-			if !variableName(f.name) {
+			if !VariableName(f.name) {
 				level.d.fail(f.at, level.path, "a variable's name holds only letters, digits, _, . and -, and its value stands apart from it")
 				continue
 			}
@@ -199,7 +199,7 @@ func passedNames(list value) []string {
 	var names []string
 	for _, item := range list.list() {
 		name := item.text()
-		if name != "*" && !variableName(name) {
+		if name != "*" && !VariableName(name) {
 			item.fail(`each entry is a variable's name, or "*" alone`)
 		}
 		names = append(names, name)

@@ -75,3 +75,11 @@ func hint(word string, names []string) string {
 	}
 	return "expected one of " + strings.Join(names, ", ")
 }
+
+// NoUpstream is the error for a key that is not among keys.
+func NoUpstream(key string, keys []string) error {
+	if near := suggest.Nearest(key, keys); near != "" {
+		return fmt.Errorf("there is no upstream %.100q; did you mean %s?", key, near)
+	}
+	return fmt.Errorf("there is no upstream %.100q; `sluice upstreams` lists them", key)
+}

@@ -61,5 +61,6 @@ func identifier(name string) bool {
 	return madeOf(name, letters+digits+"_") && !madeOf(name[:1], digits)
 }
 
-// variableName is wider than identifier: servers read names like java.home.
-func variableName(name string) bool { return madeOf(name, letters+digits+"_.-") }
+// VariableName reports whether a profile can name that variable. It is wider
+// than identifier: servers read names like java.home.
+func VariableName(name string) bool { return madeOf(name, letters+digits+"_.-") }

@@ -3,6 +3,8 @@
 package config
 
 import (
+	"net"
+	"strconv"
 	"time"
 
 	"sluice/internal/policy"
@@ -43,6 +45,21 @@ func (p *Profile) Upstream(key string) *Upstream {
 	}
 	return nil
 }
+
+// Keys returns the upstreams' keys, in profile order.
+func (p *Profile) Keys() []string {
+	keys := make([]string, len(p.Upstreams))
+	for i, u := range p.Upstreams {
+		keys[i] = u.Key
+	}
+	return keys
+}
+
+// Address is the host and port of the HTTP front.
+func (p *Profile) Address() string { return net.JoinHostPort(p.Host, strconv.Itoa(p.Port)) }
+
+// Endpoint is the URL of all upstreams merged.
+func (p *Profile) Endpoint() string { return "http://" + p.Address() + "/mcp" }
 
 // Protocol is an upstream's `protocol` field.
 type Protocol string

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"net"
 	"slices"
-	"strconv"
 	"strings"
 
 	"sluice/internal/api"
@@ -18,15 +17,13 @@ import (
 	httpfront "sluice/internal/front/http"
 )
 
-func address(p *config.Profile) string { return net.JoinHostPort(p.Host, strconv.Itoa(p.Port)) }
-
 func (d *daemon) endpoint() string {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.http == nil {
 		return ""
 	}
-	return "http://" + address(d.broker.Settings().Profile) + "/mcp"
+	return d.broker.Settings().Profile.Endpoint()
 }
 
 // arrange opens and closes the port and the bridges, to match what is now asked for.
@@ -61,7 +58,7 @@ func (d *daemon) arrangePort(p *config.Profile) error {
 	switch {
 	case wanted && d.http == nil:
 		// The name is not looked up, as it could be made to mean another interface.
-		listener, err := net.Listen("tcp", strings.Replace(address(p), "localhost", "127.0.0.1", 1))
+		listener, err := net.Listen("tcp", strings.Replace(p.Address(), "localhost", "127.0.0.1", 1))
 		if err != nil {
 			return fmt.Errorf("cannot listen for HTTP: %w; free the port or change `port`, and run `sluice daemon start`", err)
 		}

@@ -140,7 +140,7 @@ func (d *daemon) switchTo(ctx context.Context, next *config.Profile) error {
 		changed bool
 	}{
 		{"name", next.Name != old.Name},
-		{"host or port", address(next) != address(old) && d.endpoint() != ""},
+		{"host or port", next.Address() != old.Address() && d.endpoint() != ""},
 		{"runtime_report_path", next.ReportPath != old.ReportPath},
 		{"runtime_log_path", next.LogPath != old.LogPath},
 	} {

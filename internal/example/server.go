@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"io"
 
+	"sluice/internal/jsonrpc"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
 // maxLine is the broker's limit on a message, with room for a line ending.
-const maxLine = 64<<20 + 2
+const maxLine = jsonrpc.MaxMessage + 2
 
 // Error codes of JSON-RPC and MCP.
 const (

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"sluice/internal/agentcfg"
+	"sluice/internal/config"
 )
 
 // connection is an entry that runs `sluice connect`.
@@ -59,13 +60,9 @@ func (v *mover) overConnect(m *move) (reason string) {
 		names = append(names, set.Name)
 	}
 	// "*" covers any name that a profile cannot spell.
-	m.want.PassEnv = sortedSet([]string{"*"}, slices.DeleteFunc(names, func(name string) bool { return !plainName(name) }))
+	m.want.PassEnv = sortedSet([]string{"*"}, slices.DeleteFunc(names, func(name string) bool { return !config.VariableName(name) }))
 	m.want.Root = m.Project
 	return ""
-}
-
-func plainName(name string) bool {
-	return name != "" && strings.Trim(strings.ToUpper(name), "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-") == ""
 }
 
 func (v *mover) connectEdits(src *source) ([]agentcfg.Edit, error) {

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
-	"strconv"
 	"strings"
 
 	"sluice/internal/agentcfg"
@@ -105,7 +103,7 @@ func find(servers []*agentcfg.Server, path []string) *agentcfg.Server {
 // httpEdits replaces the moving entries of each list with one HTTP entry, or
 // adds them to the one that an earlier run made.
 func (v *mover) httpEdits(src *source) ([]agentcfg.Edit, error) {
-	endpoint := "http://" + net.JoinHostPort(v.loaded.Host, strconv.Itoa(v.loaded.Port)) + "/mcp?"
+	endpoint := v.loaded.Endpoint() + "?"
 	var edits []agentcfg.Edit
 	var problems []error
 	for rest := src.moves; len(rest) > 0; {

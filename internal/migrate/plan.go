@@ -99,7 +99,7 @@ func replaceable(path string) error {
 	}
 	dir := filepath.Dir(agentcfg.RealPath(path))
 	switch {
-	case info.Mode()&0o222 == 0 || unix.Access(path, unix.W_OK) != nil:
+	case privfile.ReadOnly(path):
 		return errors.New("it is read-only; make it writable, or choose the other files")
 	case unix.Access(dir, unix.W_OK) != nil:
 		return fmt.Errorf("its directory %s is read-only; make it writable, or choose the other files", dir)

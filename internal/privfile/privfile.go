@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -149,6 +151,13 @@ func Replace(path string, data []byte, mode fs.FileMode) error {
 		_ = dir.Close()
 	}
 	return nil
+}
+
+// ReadOnly reports whether a file exists, and is not the user's to write.
+// Replace needs no such right, so a caller that respects it must ask.
+func ReadOnly(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && (info.Mode()&0o222 == 0 || unix.Access(path, unix.W_OK) != nil)
 }
 
 func keepOwner(f *os.File, old fs.FileInfo) error {

@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"sluice/internal/api"
+	"sluice/internal/jsonrpc"
 	"sluice/internal/version"
 )
 
@@ -39,7 +40,7 @@ const (
 )
 
 const (
-	maxRequestBytes = 64 << 20
+	maxRequestBytes = jsonrpc.MaxMessage
 	maxNameBytes    = 200
 )
 
