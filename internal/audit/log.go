@@ -149,7 +149,7 @@ func listFiles(dir string, match func(name string) bool) ([]string, error) {
 }
 
 // Check opens the file anew if it was deleted, or rolled by another process.
-// Write notices that only after a second, so call Check on file events.
+// Write by itself notices that only after a second.
 func (l *Log) Check() {
 	l.mu.Lock()
 	defer l.mu.Unlock()

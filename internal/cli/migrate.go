@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -209,17 +208,4 @@ func stopOrphans(cmd *cobra.Command, plan *migrate.Plan) {
 			warnf(cmd, "warning: the daemon of %s may still be running: %v", f.Path, err)
 		}
 	}
-}
-
-// editableSource finds the profile, or the place for a new one.
-func editableSource(cmd *cobra.Command) (config.Source, error) {
-	src, err := hostSource(cmd)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return src, err
-	}
-	if src.Embedded() {
-		path := config.DefaultPath(program(), os.Getenv)
-		src = config.Source{Path: path, Real: path}
-	}
-	return src, nil
 }

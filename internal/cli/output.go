@@ -57,6 +57,10 @@ func printLines(cmd *cobra.Command, lines []string) error {
 	return printText(cmd, strings.Join(lines, "\n"))
 }
 
+func jsonFlag(cmd *cobra.Command, asJSON *bool) {
+	cmd.Flags().BoolVar(asJSON, "json", false, "print JSON")
+}
+
 // printJSON prints v on one line, or indented for a terminal.
 func printJSON(cmd *cobra.Command, v any) error {
 	data, err := json.Marshal(v, api.Verbatim(), json.Deterministic(true))

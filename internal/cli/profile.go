@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -58,4 +59,17 @@ func loadState(cmd *cobra.Command) (places.State, error) {
 		return places.State{}, err
 	}
 	return places.StateFiles(profile)
+}
+
+// editableSource finds the profile, or the place for a new one.
+func editableSource(cmd *cobra.Command) (config.Source, error) {
+	src, err := hostSource(cmd)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return src, err
+	}
+	if src.Embedded() {
+		path := config.DefaultPath(program(), os.Getenv)
+		src = config.Source{Path: path, Real: path}
+	}
+	return src, nil
 }

@@ -24,8 +24,9 @@ func newPS() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ps",
 		Short: "Show each upstream's processes, memory and use",
-		Long: `Show a row for each upstream and agent. With no broker running, show the report
-that the last one left.`,
+		Long: `Show a row for each upstream and agent. CALLS and FAILURES are that agent's; the
+other columns are the whole upstream's, repeated on each of its rows. With no broker
+running, show the report that the last one left.`,
 		Example: "  sluice ps --watch\n  sluice ps --workers\n  sluice ps --json | jq .summary",
 		Args:    takes(0, 0),
 		RunE:    func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) },

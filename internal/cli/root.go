@@ -1,5 +1,5 @@
-// Package cli holds the commands, one to a file. The rules for what they print
-// are in output.go, and those for exit codes in exit.go.
+// Package cli holds the commands, each in a small file with its nearest kin. The
+// rules for what they print are in output.go, and those for exit codes in exit.go.
 package cli
 
 import (

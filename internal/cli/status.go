@@ -40,10 +40,6 @@ func newStatus() *cobra.Command {
 	return cmd
 }
 
-func jsonFlag(cmd *cobra.Command, asJSON *bool) {
-	cmd.Flags().BoolVar(asJSON, "json", false, "print JSON")
-}
-
 func askStatus(cmd *cobra.Command, req *api.Request, o client.Options) (*api.Status, error) {
 	resp, err := send(cmd, req, o)
 	if err != nil {

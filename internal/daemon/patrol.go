@@ -9,18 +9,13 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"sluice/internal/places"
 	"sluice/internal/privfile"
 )
 
-const (
-	// settleTime lets an editor finish saving.
-	settleTime  = 100 * time.Millisecond
-	reportEvery = 500 * time.Millisecond
-)
+// settleTime lets an editor finish saving.
+const settleTime = 100 * time.Millisecond
 
 // patrol follows the profile and the daemon's own files, by events and, as the safety net, by the clock.
 func (d *daemon) patrol(hangups <-chan struct{}) {
@@ -110,35 +105,4 @@ func (d *daemon) exitIfIdle() {
 		d.logf("stopping after %v with nothing to do", idleExit)
 		d.stop()
 	}
-}
-
-// writeReports keeps the report's file current, off the path of calls.
-func (d *daemon) writeReports() {
-	for changed := d.broker.Pool.Changed(); ; {
-		select {
-		case <-d.life.Done():
-			return
-		case <-changed:
-		}
-		if changed = d.broker.Pool.Changed(); d.writeReport() != nil { // so try again, change or no change
-			again := make(chan struct{})
-			close(again)
-			changed = again
-		}
-		select {
-		case <-d.life.Done():
-		case <-time.After(reportEvery):
-		}
-	}
-}
-
-func (d *daemon) writeReport() error {
-	data, err := json.Marshal(d.broker.Pool.Report(), json.Deterministic(true), jsontext.WithIndent("  "))
-	if err == nil {
-		err = privfile.Write(d.state.Report, append(data, '\n'))
-	}
-	if err != nil {
-		err = fmt.Errorf("cannot write the runtime report: %w", err)
-	}
-	return d.note("report", err)
 }

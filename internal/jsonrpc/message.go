@@ -69,6 +69,23 @@ func (m *Message) Parts() (head, payload []byte) {
 	return append(head, `,"result":`...), oneLine(m.Result)
 }
 
+// LeadingID reads the member "id" at the start of text that Parts wrote,
+// and returns what follows it. The id is nil if another member comes first.
+func LeadingID(members []byte) (id, rest []byte) {
+	value, ok := bytes.CutPrefix(members, []byte(`"id":`))
+	for i, quoted := 0, false; ok && i < len(value); i++ {
+		switch {
+		case value[i] == '\\':
+			i++
+		case value[i] == '"':
+			quoted = !quoted
+		case value[i] == ',' && !quoted:
+			return value[:i], value[i:]
+		}
+	}
+	return nil, nil
+}
+
 // oneLine guards the framing: a line of its own inside a payload would be read
 // as a message, and one that no policy has seen.
 func oneLine(payload []byte) []byte {

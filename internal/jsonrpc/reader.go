@@ -56,6 +56,9 @@ func (r *Reader) Line() ([]byte, error) {
 	}
 }
 
+// Unterminated reports whether the last line was ended by the end of the stream.
+func (r *Reader) Unterminated() bool { return r.err != nil && len(r.buf) == 0 }
+
 func (r *Reader) next() ([]byte, error) {
 	for searched := 0; ; r.fill() {
 		i := bytes.IndexByte(r.buf[searched:], '\n')
