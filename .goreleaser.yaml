@@ -24,7 +24,6 @@ archives:
     builds_info: &root {owner: root, group: root}
     files:
       - {src: LICENSE, info: *root}
-      - {src: internal/search/vectors.NOTICE, dst: NOTICE, info: *root}
       - {src: README.md, info: *root}
       - {src: docs/*.md, dst: docs, info: *root}
       - {src: docs/performance/*, dst: docs/performance, info: *root}
@@ -44,8 +43,8 @@ nfpms:
       and only while they are in use.
     contents:
       - {src: LICENSE, dst: /usr/share/doc/sluice/copyright}
-      - {src: internal/search/vectors.NOTICE, dst: /usr/share/doc/sluice/NOTICE}
       - {src: docs/*.md, dst: /usr/share/doc/sluice/}
+      - {src: docs/performance/*, dst: /usr/share/doc/sluice/performance/}
       - {src: packaging/units/sluice.service, dst: /usr/share/doc/sluice/examples/sluice.service}
       - {src: .tools/manuals/man1/*, dst: /usr/share/man/man1/}
       - {src: .tools/manuals/completions/sluice.bash, dst: /usr/share/bash-completion/completions/sluice}

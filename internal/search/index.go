@@ -2,8 +2,9 @@
 //
 // The score is BM25F over a tool's names and descriptions. Each word of the
 // query counts once for a tool, by its best reading: the word itself, a
-// synonym, a corrected spelling or a part of a compound. Word vectors add how
-// near the query is to the tool's topic, and a question prefers tools that read.
+// synonym, a corrected spelling or a part of a compound. A vocabulary of many
+// domains adds the tools that the word suggests, and a question prefers tools
+// that read.
 package search
 
 import (
@@ -36,7 +37,7 @@ const (
 
 // fields gives each field's weight, and how far length counts against it (BM25's b).
 var fields = [fieldCount]struct{ weight, b float64 }{
-	fieldName:           {2, 0.3},
+	fieldName:           {3, 0.3},
 	fieldUpstream:       {2, 0},
 	fieldUpstreamAbout:  {0.5, 0.3},
 	fieldLead:           {1.8, 0.5},
@@ -46,7 +47,8 @@ var fields = [fieldCount]struct{ weight, b float64 }{
 }
 
 const (
-	saturation    = 1.2 // BM25's k1
+	saturation    = 1.2  // BM25's k1
+	fullStrength  = 0.75 // about that of a word in a tool's name
 	maxFieldBytes = 8 << 10
 	maxDepth      = 3 // of nested parameters
 )
@@ -56,13 +58,14 @@ type Index struct {
 	terms     map[string]*term  // by stem
 	stems     map[string]string // of every word in the catalog
 	tools     []entry
-	upstreams []vector // their topics
+	upstreams int
+	about     [][]share // for each subject of the vocabulary, its tools
 }
 
 // term is a stem and the tools that hold it.
 type term struct {
-	rarity   float64 // BM25's IDF
-	postings []posting
+	rarity   float64
+	postings []posting // in catalog order
 }
 
 type posting struct {
@@ -75,7 +78,6 @@ type entry struct {
 	name, fullName string // without separators, to match a query that is a name
 	upstream       int
 	effect         effect
-	topic          vector
 	nameTerms      []*term
 	lengths        [fieldCount]int
 }
@@ -91,9 +93,9 @@ func NewIndex(tools []Tool) *Index {
 		x.tools[i].upstream = upstreams[tool.Upstream]
 		x.read(i, tool)
 	}
-	x.upstreams = make([]vector, len(upstreams))
+	x.upstreams = len(upstreams)
 	x.weighTerms()
-	x.findTopics()
+	x.findSubjects()
 	return x
 }
 
@@ -120,8 +122,13 @@ func (x *Index) weighTerms() {
 			// A passing mention makes a word less common than a place in a name does.
 			spread += min(1, 0.3+frequency)
 		}
-		t.rarity = math.Log(1 + (float64(len(x.tools))-spread+0.5)/(spread+0.5))
+		t.rarity = x.rarity(spread)
 	}
+}
+
+// rarity is BM25's IDF of something that this many tools have.
+func (x *Index) rarity(spread float64) float64 {
+	return math.Log(1 + (float64(len(x.tools))-spread+0.5)/(spread+0.5))
 }
 
 func (x *Index) read(i int, tool Tool) {

@@ -1,7 +1,6 @@
 package search
 
 import (
-	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -12,7 +11,7 @@ import (
 const (
 	maxQueryBytes = 4096
 	maxQueryWords = 64
-	maxPhrase     = 3 // words in the longest entry of the thesaurus
+	maxPhrase     = 3 // words in the longest phrase of the thesaurus and the vocabulary
 )
 
 // How much each kind of reading counts, where the word as typed counts 1.
@@ -21,13 +20,16 @@ const (
 	weightRelated = 0.6
 	weightTypo    = 0.7
 	weightPart    = 0.5
-	weightShape   = 0.9
+	weightCue     = 0.7
+	weightKnown   = 0.7 // scales the cues of a word that the catalog uses, most likely in its own sense
 	weightLiteral = 0.5 // a word inside a path or an address, which is data more than intent
 )
 
 // concept is one thing that the query mentions, with the terms that may stand for it.
 type concept struct {
-	readings []reading
+	readings  []reading
+	cues      []cue
+	cueWeight float64
 	// hint marks a concept that orders matches but makes none, such as "what".
 	hint bool
 }
@@ -35,14 +37,6 @@ type concept struct {
 type reading struct {
 	term   *term
 	weight float64
-}
-
-// rarity is that of the surest reading. No other counts for more, or a rare
-// synonym of a common word would outrank the word itself.
-func (c concept) rarity() float64 {
-	return slices.MaxFunc(c.readings, func(a, b reading) int {
-		return cmp.Or(cmp.Compare(a.weight, b.weight), cmp.Compare(b.term.rarity, a.term.rarity))
-	}).term.rarity
 }
 
 func (x *Index) concepts(query string) []concept {
@@ -65,7 +59,7 @@ func (x *Index) concepts(query string) []concept {
 	var concepts []concept
 	seen := map[string]bool{}
 	add := func(key string, c concept) {
-		if !seen[key] && len(c.readings) > 0 {
+		if !seen[key] && len(c.readings)+len(c.cues) > 0 {
 			seen[key] = true
 			concepts = append(concepts, c)
 		}
@@ -76,7 +70,7 @@ func (x *Index) concepts(query string) []concept {
 			if thesaurus()[phrase] != nil { // the "get" of "get rid" says little
 				copy(weights[i:], slices.Repeat([]float64{weightPart}, n))
 			}
-			for j, c := range x.expand(phrase, 1) {
+			for j, c := range x.expand(phrase) {
 				c.hint = !slices.ContainsFunc(words[i:i+n], func(w string) bool { return !isFiller(w) })
 				add(phrase+strings.Repeat("+", j), c)
 			}
@@ -90,11 +84,12 @@ func (x *Index) concepts(query string) []concept {
 			for k := range c.readings {
 				c.readings[k].weight *= weights[i]
 			}
+			c.cueWeight *= weights[i]
 			add(stems[i]+strings.Repeat("+", j), c)
 		}
 	}
 	for _, kind := range shapes {
-		add(kind, concept{readings: x.exact(kind, weightShape)})
+		add(kind, concept{readings: x.exact(kind, 1)})
 	}
 	return concepts
 }
@@ -106,25 +101,28 @@ func (x *Index) exact(stemmed string, weight float64) []reading {
 	return nil
 }
 
-// expand returns a concept for a stem and its synonyms. One of several words,
-// as "pull request" is for "PR", adds a concept for each further word.
-func (x *Index) expand(stemmed string, weight float64) []concept {
-	concepts := []concept{{readings: x.exact(stemmed, weight)}}
+// expand returns a concept for a stem, with its synonyms and cues. A synonym of
+// several words, as "pull request" is for "PR", adds a concept for each further word.
+func (x *Index) expand(stemmed string) []concept {
+	concepts := []concept{{readings: x.exact(stemmed, 1), cues: vocabulary().cues[stemmed], cueWeight: weightCue}}
+	if x.terms[stemmed] != nil {
+		concepts[0].cueWeight *= weightKnown
+	}
 	for _, s := range thesaurus()[stemmed] {
 		for i, part := range s.stems {
 			if i == len(concepts) {
 				concepts = append(concepts, concept{})
 			}
-			concepts[i].readings = append(concepts[i].readings, x.exact(part, weight*s.weight)...)
+			concepts[i].readings = append(concepts[i].readings, x.exact(part, s.weight)...)
 		}
 	}
 	return concepts
 }
 
 func (x *Index) interpret(word, stemmed string) []concept {
-	concepts := x.expand(stemmed, 1)
+	concepts := x.expand(stemmed)
 	if isFiller(word) {
-		concepts[0].hint = true
+		concepts[0].hint, concepts[0].cues = true, nil
 		return concepts[:1]
 	}
 	if x.terms[stemmed] != nil || len(word) < 4 || strings.ContainsFunc(word, unicode.IsDigit) {
@@ -137,7 +135,7 @@ func (x *Index) interpret(word, stemmed string) []concept {
 			return append(concepts, concept{readings: x.exact(right, weightPart)})
 		}
 	}
-	if thesaurus()[stemmed] == nil {
+	if thesaurus()[stemmed] == nil && concepts[0].cues == nil {
 		concepts[0].readings = x.guess(word)
 	}
 	return concepts

@@ -64,7 +64,7 @@ func TestBestMatch(t *testing.T) {
 		{"a nested parameter", "peanut", "kitchen__list_recipes"},
 		{"a file's name", "read plants/recipes.txt", "desk__read_file"},
 		{"an address", "read https://example.com", "desk__readHTTPHeaders"},
-		{"a word that is only near in meaning", "irrigation", "garden__schedule-watering"},
+		{"a word that only the vocabulary knows", "screengrab", "desk__screenshot"},
 		{"a script without spaces", "天气", "desk__tianqi"},
 	} {
 		if got := find(catalog(), c.query, 1); !slices.Equal(got, []string{c.want}) {
@@ -120,25 +120,6 @@ func TestQuestionsPreferToolsThatRead(t *testing.T) {
 		if got := queryEffect(split(query)); got != want {
 			t.Errorf("%q has the effect %d, want %d", query, got, want)
 		}
-	}
-}
-
-// The table is written with another implementation of the stemmer, so this
-// fails if the two, or their ideas of the format, drift apart.
-func TestVectorsPutRelatedWordsClose(t *testing.T) {
-	for _, words := range [][3]string{
-		{"umbrellas", "raining", "spreadsheet"},
-		{"violin", "orchestra", "mortgage"},
-		{"universities", "students", "zucchini"},
-		{"telecommunications", "wireless", "aardvark"},
-	} {
-		word, near, far := meaning(stem(words[0])), meaning(stem(words[1])), meaning(stem(words[2]))
-		if word == nil || near == nil || far == nil || word.dot(near) < word.dot(far)+0.1 {
-			t.Errorf("%q: a word is missing, or the second is no closer than the third", words)
-		}
-	}
-	if meaning("") != nil || meaning("zzzzzzzzzzzz") != nil || len(vectorTable)%recordBytes != 0 {
-		t.Error("the table holds more than whole records of words")
 	}
 }
 

@@ -62,6 +62,18 @@ func stem(word string) string {
 	return env.Current()
 }
 
+// stemCache saves stemming a word twice.
+type stemCache map[string]string
+
+func (c stemCache) stem(word string) string {
+	stemmed, seen := c[word]
+	if !seen {
+		stemmed = stem(word)
+		c[word] = stemmed
+	}
+	return stemmed
+}
+
 func stems(words []string) []string {
 	stemmed := make([]string, len(words))
 	for i, word := range words {
