@@ -4,17 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"golang.org/x/sys/unix"
 
 	"sluice/internal/api"
 	"sluice/internal/config"
 	"sluice/internal/jsonrpc"
+	"sluice/internal/quickio"
 	"sluice/internal/termtext"
 )
 
@@ -36,19 +36,25 @@ type pipe struct {
 	stdout  io.Writer
 
 	mu     sync.Mutex    // guards the rest
-	conn   *os.File      // nil while there is no daemon
+	conn   *link         // nil while there is no daemon
 	ended  chan struct{} // closed once the last connection's calls have been failed
 	memory memory
 	quiet  chan struct{} // if set, it is told of each reply
 }
 
+// link is a connection to the daemon.
+type link struct {
+	*quickio.Stream
+	socket *net.UnixConn
+}
+
 // Connect speaks MCP on stdin and stdout, by way of the daemon, until stdin ends.
 func Connect(src config.Source, hello *api.Request, stdin, stdout *os.File, stderr io.Writer) error {
-	p := &pipe{src: src, hello: hello, stdout: stdout, stderr: stderr}
+	p := &pipe{src: src, hello: hello, stdout: quickio.Output(stdout), stderr: stderr}
 	if err := p.open(); err != nil {
 		return err
 	}
-	for in := jsonrpc.NewReader(stdin, jsonrpc.MaxMessage); ; {
+	for in := jsonrpc.NewReader(quickio.Input(stdin), jsonrpc.MaxMessage); ; {
 		line, err := in.Line()
 		if long, ok := errors.AsType[*jsonrpc.TooLongError](err); ok {
 			id, _ := jsonrpc.Salvage(long.Head, long.Tail)
@@ -85,15 +91,16 @@ func (p *pipe) open() error {
 
 var errHungUp = errors.New("the daemon went away before it answered; try again")
 
-func (p *pipe) greet() (*os.File, *jsonrpc.Reader, error) {
+func (p *pipe) greet() (*link, *jsonrpc.Reader, error) {
 	hello, err := json.Marshal(p.hello, api.Verbatim())
 	if err != nil {
 		return nil, nil, err
 	}
-	conn, err := dialBlocking(p.src)
+	socket, err := Dial(p.src, true)
 	if err != nil {
 		return nil, nil, err
 	}
+	conn := &link{quickio.New(socket), socket}
 	_, _ = conn.Write(append(hello, '\n')) // a daemon that refuses it unread says why
 	in := jsonrpc.NewReader(conn, jsonrpc.MaxMessage+slack)
 	var resp api.Response
@@ -103,7 +110,7 @@ func (p *pipe) greet() (*os.File, *jsonrpc.Reader, error) {
 		err = check(&resp, api.OpConnect, func(text string) { fmt.Fprintln(p.stderr, "sluice:", termtext.Clean(text)) })
 	}
 	if err != nil {
-		conn.Close()
+		socket.Close()
 		return nil, nil, err
 	}
 	return conn, in, nil
@@ -122,7 +129,7 @@ func (p *pipe) send(line []byte) {
 				p.mu.Unlock()
 				return
 			}
-			_ = syscall.Shutdown(int(conn.Fd()), syscall.SHUT_WR) // it never had the whole line, so the next may have it
+			_ = conn.socket.CloseWrite() // it never had the whole line, so the next may have it
 		}
 		p.mu.Unlock()
 		<-ended
@@ -144,7 +151,7 @@ func (p *pipe) send(line []byte) {
 	}
 }
 
-func (p *pipe) receive(conn *os.File, in *jsonrpc.Reader, ended chan struct{}) {
+func (p *pipe) receive(conn *link, in *jsonrpc.Reader, ended chan struct{}) {
 	defer close(ended)
 	for {
 		line, err := in.Line()
@@ -165,9 +172,8 @@ func (p *pipe) receive(conn *os.File, in *jsonrpc.Reader, ended chan struct{}) {
 		default:
 		}
 	}
-	_ = syscall.Shutdown(int(conn.Fd()), syscall.SHUT_RDWR) // which ends a write that is under way
+	conn.socket.Close() // which ends a write that is under way
 	p.mu.Lock()
-	conn.Close()
 	lost := p.memory.lose()
 	p.conn = nil
 	p.mu.Unlock()
@@ -191,30 +197,6 @@ func writeLine(w io.Writer, line []byte) error {
 	return err
 }
 
-// dialBlocking takes the connection out of Go's poller. A thread that waits in
-// read has a reply sooner, and this process has only the one connection.
-func dialBlocking(src config.Source) (*os.File, error) {
-	conn, err := Dial(src, true)
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return nil, err
-	}
-	var fd int
-	closed := raw.Control(func(polled uintptr) {
-		if fd, err = unix.FcntlInt(polled, unix.F_DUPFD_CLOEXEC, 3); err == nil {
-			err = syscall.SetNonblock(fd, false)
-		}
-	})
-	if err := errors.Join(closed, err); err != nil {
-		return nil, err
-	}
-	return os.NewFile(uintptr(fd), "daemon"), nil
-}
-
 func (p *pipe) fail(id []byte, code int, why string) {
 	p.writing.Lock()
 	defer p.writing.Unlock()
@@ -234,7 +216,7 @@ func (p *pipe) drain() {
 		p.mu.Lock()
 		waiting, greeting := p.memory.waiting()
 		if !waiting && p.conn != nil { // the daemon then sends what it has left, and hangs up
-			_ = syscall.Shutdown(int(p.conn.Fd()), syscall.SHUT_WR)
+			_ = p.conn.socket.CloseWrite()
 		}
 		p.mu.Unlock()
 		if !greeting && patience == nil {

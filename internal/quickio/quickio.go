@@ -27,7 +27,9 @@ type transfer struct {
 }
 
 // New returns the Stream of c. Deadlines and Close on c apply to it.
-func New(c syscall.Conn) *Stream {
+func New(c syscall.Conn) *Stream { return newStream(c, read) }
+
+func newStream(c syscall.Conn, read func(fd uintptr, p []byte) (int, error)) *Stream {
 	s := new(Stream)
 	s.raw, s.err = c.SyscallConn()
 	s.read = func(fd uintptr) bool {
