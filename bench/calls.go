@@ -44,11 +44,11 @@ func (l *lab) measureCalls() error {
 
 	// Direct clients cannot share a server.
 	ways := l.callWays(shared)[1:]
-	return l.compare(caseThroughput, sized(l, 7, 3), inSessions(ways, servers, 20, func(b *box, r route, sessions []*session) (trial, error) {
+	return l.compare(caseThroughput, sized(l, 21, 3), inSessions(ways, servers, 20, func(b *box, r route, sessions []*session) (trial, error) {
 		_, err := callRate(sessions, sized(l, time.Second, 100*time.Millisecond))
 		return trial{
 			round: func() ([]reading, error) {
-				rate, err := callRate(sessions, sized(l, 400*time.Millisecond, 150*time.Millisecond))
+				rate, err := callRate(sessions, sized(l, 250*time.Millisecond, 150*time.Millisecond))
 				return []reading{{callsPerSecond, rate}}, err
 			},
 			finish: func() ([]reading, error) {

@@ -55,7 +55,7 @@ func dimensions() []dimension {
 func (l *lab) measureGrowth() error {
 	for _, d := range dimensions() {
 		entrants := []entrant{d.entrant(usual, d.usual), d.entrant(tenTimes, d.usual*growthFactor)}
-		if err := l.compare(d.title(), sized(l, 7, 2), entrants); err != nil {
+		if err := l.compare(d.title(), sized(l, 15, 2), entrants); err != nil {
 			return err
 		}
 	}
@@ -84,6 +84,15 @@ func (d dimension) round(b *box, r route, clients, size int) ([]reading, error) 
 			return nil, err
 		}
 	}
+	// What an idle daemon takes would hide the growth.
+	var idle float64
+	start := r.start
+	r.start = func() (links func(int) []link, err error) {
+		if links, err = start(); err == nil {
+			idle, err = d.memory.bytes(b.running(b.path("sluice")))
+		}
+		return links, err
+	}
 	f, err := b.launch(r, clients)
 	if err != nil {
 		return nil, err
@@ -96,7 +105,7 @@ func (d dimension) round(b *box, r route, clients, size int) ([]reading, error) 
 	if err != nil {
 		return nil, err
 	}
-	return []reading{{jobTime, took.Seconds()}, {ownMemory, memory}}, r.end(b)
+	return []reading{{jobTime, took.Seconds()}, {ownMemory, memory - idle}}, r.end(b)
 }
 
 // listAndCall adds twenty calls of each server by each client to the time that they took to list.

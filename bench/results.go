@@ -49,7 +49,7 @@ var (
 	memoryInUse     = measure{"Memory, all in use", unitBytes}
 
 	jobTime   = measure{"Time", unitSeconds}
-	ownMemory = measure{"Sluice's memory", unitBytes}
+	ownMemory = measure{"Memory added", unitBytes}
 )
 
 type reading struct {

@@ -108,7 +108,7 @@ func (r *results) fleetTables() string {
 }
 
 func (r *results) growthTable() string {
-	rows := [][]string{{"", "Time, usual", "Time, ten times", "Memory, usual", "Memory, ten times"}}
+	rows := [][]string{{"", "Time, usual", "Time, ten times", "Memory added, usual", "Memory added, ten times"}}
 	for _, d := range dimensions() {
 		row := []string{d.title()}
 		for _, c := range measuresOf(d.title(), jobTime, ownMemory) {

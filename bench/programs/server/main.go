@@ -19,6 +19,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"sluice/bench/filler"
+	"sluice/internal/quickio"
 )
 
 type request struct {
@@ -43,7 +44,8 @@ func main() {
 	count := flag.Int("tools", 3, "list this many tools; those after the first three echo")
 	flag.Parse()
 	s := server{tools: listTools(*count), fillers: map[int][]byte{}}
-	lines := bufio.NewScanner(os.Stdin)
+	// With plain reads, Go's monitor thread makes a call after a pause cost several times more.
+	lines, stdout := bufio.NewScanner(quickio.Input(os.Stdin)), quickio.Output(os.Stdout)
 	lines.Buffer(make([]byte, 64<<10), 64<<20)
 	var out []byte
 	for lines.Scan() {
@@ -56,7 +58,7 @@ func main() {
 		}
 		out = append(append(out[:0], `{"jsonrpc":"2.0","id":`...), req.ID...)
 		out = append(s.answer(out, &req), "}\n"...)
-		if _, err := os.Stdout.Write(out); err != nil {
+		if _, err := stdout.Write(out); err != nil {
 			log.Fatal(err)
 		}
 	}
