@@ -123,19 +123,26 @@ func listAndCall(_ *box, f *fleet, _ int) (time.Duration, error) {
 	return f.listing + time.Since(start), err
 }
 
+// search takes the median of a few, as a daemon's first also reads the vocabulary.
 func search(b *box, _ *fleet, _ int) (time.Duration, error) {
-	start := time.Now()
-	hits, err := b.output(b.path("sluice"), "search", "store", "text")
-	took := time.Since(start)
-	if best, _, _ := strings.Cut(hits, "\n"); err == nil && !strings.Contains(best, "__store(") {
-		err = fmt.Errorf("the best hit for \"store text\" is %q", best)
-	}
-	return took, err
+	return medianOf(3, func() (time.Duration, error) {
+		start := time.Now()
+		hits, err := b.output(b.path("sluice"), "search", "store", "text")
+		took := time.Since(start)
+		if best, _, _ := strings.Cut(hits, "\n"); err == nil && !strings.Contains(best, "__store(") {
+			err = fmt.Errorf("the best hit for \"store text\" is %q", best)
+		}
+		return took, err
+	})
 }
 
 // fetch takes the median of a few calls, of which the first also starts the server.
 func fetch(_ *box, f *fleet, megabytes int) (time.Duration, error) {
 	s, next := f.agents[0][0], largeResult(megabytes*megabyte)
-	times, err := batch{calls: 7}.run(func() (time.Duration, error) { return s.call(s.servers[0], next()) })
+	return medianOf(7, func() (time.Duration, error) { return s.call(s.servers[0], next()) })
+}
+
+func medianOf(calls int, timed func() (time.Duration, error)) (time.Duration, error) {
+	times, err := batch{calls: calls}.run(timed)
 	return time.Duration(quantile(times, 0.5) * float64(time.Second)), err
 }

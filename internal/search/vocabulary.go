@@ -48,8 +48,11 @@ func (c cue) weight() float64 {
 }
 
 // vocabulary is read by the first search, so that nothing else pays for it.
-var vocabulary = sync.OnceValue(func() *glossary {
-	g, known := &glossary{cues: map[string][]cue{}}, stemCache{}
+var vocabulary = sync.OnceValue(readVocabulary)
+
+func readVocabulary() *glossary {
+	const aboutHowManyWords = 15_000
+	g, known := &glossary{cues: make(map[string][]cue, aboutHowManyWords)}, make(stemCache, aboutHowManyWords)
 	// Neither call can fail on what is embedded.
 	names, _ := fs.Glob(vocabularyFiles, "vocabulary/*.txt")
 	for _, name := range names {
@@ -62,7 +65,7 @@ var vocabulary = sync.OnceValue(func() *glossary {
 		g.domains++
 	}
 	return g
-})
+}
 
 func (g *glossary) addSubject(keys, cues []string, known stemCache) {
 	s, id := subject{domain: g.domains}, int32(len(g.subjects))
@@ -71,20 +74,22 @@ func (g *glossary) addSubject(keys, cues []string, known stemCache) {
 			g.cues[stemmed] = append(have, cue{id, partial})
 		}
 	}
-	var parts []string
+	var parts, telling []string
 	for i, phrase := range slices.Concat(keys, cues) {
-		var all, telling []string
-		for _, word := range split(phrase) {
-			all = append(all, known.stem(word))
-			if !isFiller(word) {
-				telling = append(telling, known.stem(word))
+		words := split(phrase)
+		telling = telling[:0]
+		for j, word := range words {
+			if words[j] = known.stem(word); !isFiller(word) {
+				telling = append(telling, words[j])
 			}
 		}
-		link(strings.Join(all, " "), false)
-		if i < len(keys) {
-			s.keys = append(s.keys, telling)
+		link(strings.Join(words, " "), false)
+		if len(words) > 1 {
+			parts = append(parts, telling...)
 		}
-		parts = append(parts, telling...)
+		if i < len(keys) {
+			s.keys = append(s.keys, slices.Clone(telling))
+		}
 	}
 	for _, part := range parts {
 		if verbForms(part) == nil {
