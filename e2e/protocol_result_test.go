@@ -102,6 +102,27 @@ func TestContentIsAdaptedToAnOlderRevision(t *testing.T) {
 	}
 }
 
+func TestLegacyServersCodesMeanNothingToAModernClient(t *testing.T) {
+	t.Parallel()
+	e := protoServe(t, protoFault("f", ""), protoFault("unlisted", "-list-error -32022"))
+	modern, legacy := e.Dial(harness.OverHTTP, "f", harness.Options{Revision: harness.Modern}), e.HTTP("/mcp/f", harness.Options{})
+	for code, want := range map[int]int{-32019: -32019, -32020: -32603, -32021: -32603, -32022: -32603, -32099: -32603, -32100: -32100} {
+		arguments := fmt.Sprintf(`{"code":%d,"text":"out of ink","json":"[1.10]"}`, code)
+		protoRefused(t, legacy.Call("error", arguments), 200, code)
+		m := modern.Call("error", arguments)
+		protoRefused(t, m, 200, want)
+		protoWant(t, m, "error data", "[1.10]")
+		if want != code {
+			protoWant(t, m, "error message", fmt.Sprintf("error %d: out of ink", code))
+		}
+	}
+	protoRefused(t, modern.Call("error", `{"code":-32021,"json":`+harness.Quote(`{"requiredCapabilities":{"roots":{}}}`)+`}`), 400, -32021)
+
+	unlisted := e.Dial(harness.OverHTTP, "unlisted", harness.Options{Revision: harness.Modern})
+	protoRefused(t, unlisted.Request("tools/list", ""), 200, -32603)
+	protoRefused(t, unlisted.Call("echo", ""), 200, -32603)
+}
+
 func TestListsAreGatheredWhole(t *testing.T) {
 	protoEach(t, []string{"legacy", "modern"}, func(t *testing.T, era string) {
 		e := protoServe(t,

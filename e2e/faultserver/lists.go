@@ -93,6 +93,9 @@ func (r *request) isExtra(name string) bool {
 }
 
 func (r *request) listTools() (string, error) {
+	if *listError != 0 {
+		return "", errorf(*listError, "no list")
+	}
 	var defs []string
 	if !*bare {
 		for _, t := range tools {

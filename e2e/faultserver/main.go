@@ -21,6 +21,7 @@
 //	-strict-arguments        refuse calls whose arguments are null or absent
 //	-page N                  list N tools a page; the first cursor is the empty string
 //	-cursor-loop             give the first page and one cursor for ever
+//	-list-error CODE         answer tools/list with that error
 //	-odd-tools               add b__c, any_of (a root anyOf), no_type and one with no name
 //	-tools A,B               add tools that answer with their own name
 //	-tools-file FILE         add such tools from raw definitions, one a line, read at each use
@@ -99,6 +100,7 @@ var (
 	strictArguments = flag.Bool("strict-arguments", false, "")
 	pageSize        = flag.Int("page", 0, "")
 	cursorLoop      = flag.Bool("cursor-loop", false, "")
+	listError       = flag.Int("list-error", 0, "")
 	oddTools        = flag.Bool("odd-tools", false, "")
 	extraTools      = flag.String("tools", "", "")
 	toolsFile       = flag.String("tools-file", "", "")

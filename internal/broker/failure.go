@@ -127,10 +127,10 @@ func classify(err error, upstream string, other class) *failure {
 	return c.errorf("upstream %s: %v", upstream, err)
 }
 
-// relayed is a server's error reply, for a client of that era.
-func relayed(reply *jsonrpc.Message, to mcp.Era) *failure {
+// relayed is an error reply from a server of one era, for a client of another.
+func relayed(reply *jsonrpc.Message, from, to mcp.Era) *failure {
 	e := reply.Failure()
-	return &failure{class: serverError, message: fmt.Sprintf("%s (error %d from the server)", e.Message, e.Code), raw: mcp.Failure(reply.Error, to)}
+	return &failure{class: serverError, message: fmt.Sprintf("%s (error %d from the server)", e.Message, e.Code), raw: mcp.Failure(reply.Error, from, to)}
 }
 
 // protect turns a panic into the failure of one request.

@@ -153,7 +153,7 @@ func (r *Request) incoming(st *seat, reply *jsonrpc.Message) ([]byte, error) {
 	m := r.message
 	switch {
 	case reply.Error != nil:
-		return nil, relayed(reply, r.client.Era())
+		return nil, relayed(reply, st.Hello.Era, r.client.Era())
 	case reply.Body.Raw == nil && (r.modern || r.command != nil):
 		return nil, badReply.errorf("upstream %s sent a result that is not an object", r.upstream)
 	case reply.Body.Raw == nil:

@@ -167,6 +167,10 @@ func (r *Request) serve(ctx context.Context, to audience) *jsonrpc.Message {
 	})
 	reply := &jsonrpc.Message{ID: r.message.ID, Result: result}
 	if err != nil {
+		// A server refused Sluice's own request, as for a list. In neither era is its code about this client.
+		if refused, ok := errors.AsType[*jsonrpc.Error](err); ok && r.modern {
+			err = relayed(refused.Reply(nil), mcp.Legacy, mcp.Modern)
+		}
 		r.failure = r.session.explain(err, r.upstream)
 		reply = r.failure.reply(r.message.ID)
 	}

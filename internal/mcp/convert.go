@@ -168,9 +168,9 @@ func olderBlock(block []byte, to Revision) []byte {
 	return block
 }
 
-// Failure returns a server's error for a client of that era. A malformed one is
-// wrapped, since a strict client would drop it and go on waiting.
-func Failure(failure []byte, to Era) []byte {
+// Failure returns an error from a server of one era for a client of another. A
+// malformed one is wrapped, since a strict client would drop it and go on waiting.
+func Failure(failure []byte, from, to Era) []byte {
 	o := jsonrpc.Split(failure)
 	switch code, err := strconv.Atoi(string(o.Get("code"))); {
 	case err != nil || !jsonrpc.IsString(o.Get("message")):
@@ -180,6 +180,10 @@ func Failure(failure []byte, to Era) []byte {
 		return o.With(jsonrpc.Set("code", jsonrpc.Int(jsonrpc.CodeInvalidParams)))
 	case to == Modern && code == CodeURLElicitation: // one that could not be put as a question
 		return o.With(jsonrpc.Set("code", jsonrpc.Int(jsonrpc.CodeInternal)))
+	case code == CodeMissingCapability && o.Object("data").Has("requiredCapabilities"): // meant as the modern era means it
+	case to == Modern && from == Legacy && code <= reservedFirst && code >= reservedLast:
+		// A modern client would act on the code, and for some send the call again.
+		return o.With(jsonrpc.Set("code", jsonrpc.Int(jsonrpc.CodeInternal)), prefixed(o, "message", "error "+strconv.Itoa(code)+": "))
 	}
 	return failure
 }

@@ -100,11 +100,11 @@ func TestFailure(t *testing.T) {
 	const rest = `, "message":"m","data":1.10,"more":1}`
 	for from, modern := range map[string]string{"-32002": "-32602", "-32042": "-32603", "-32021": "-32021", "7": "7"} {
 		failure := `{"code":` + from + rest
-		same(t, "to a legacy client", Failure([]byte(failure), Legacy), failure)
-		same(t, "to a modern client", Failure([]byte(failure), Modern), `{"code":`+modern+rest)
+		same(t, "to a legacy client", Failure([]byte(failure), Legacy, Legacy), failure)
+		same(t, "to a modern client", Failure([]byte(failure), Modern, Modern), `{"code":`+modern+rest)
 	}
 	for _, failure := range []string{`"no"`, `{"message":"m"}`, `{"code":"ENOENT"` + rest, `{"code":1.5` + rest, `{"code":1}`, `{"code":1,"message":null}`} {
-		same(t, "malformed", Failure([]byte(failure), Legacy), `{"code":-32603,"message":"the server sent a malformed error","data":`+failure+`}`)
+		same(t, "malformed", Failure([]byte(failure), Legacy, Legacy), `{"code":-32603,"message":"the server sent a malformed error","data":`+failure+`}`)
 	}
 }
 

@@ -108,6 +108,9 @@ const (
 	CodeHeaderMismatch    = -32020
 	CodeMissingCapability = -32021
 	CodeUnsupported       = -32022
+
+	// The modern era keeps these for itself. A legacy server may mean anything by them.
+	reservedFirst, reservedLast = -32020, -32099
 )
 
 // Self describes Sluice as a client or a server.

@@ -178,7 +178,7 @@ func FuzzTranslate(f *testing.F) {
 			keeps(t, text, relay(text, Client{Revision: r}, []byte("7")), nil, requestMeta)
 			keeps(t, text, Result(Read, o, server(Stateless), r), resultOwned, resultMeta)
 			outputs = append(outputs, Result(CallTool, o, server(Stateless), r), Result(GetPrompt, o, server(Stateless), r),
-				NewHello(Legacy, o).For(r, false), NewHello(Modern, o).For(r, true), Failure(o.Raw, r.Era()),
+				NewHello(Legacy, o).For(r, false), NewHello(Modern, o).For(r, true), Failure(o.Raw, Legacy, r.Era()),
 				Question{Method: Elicit, Params: o}.For(r.Era(), "k", "id"))
 		}
 		for kind := range Kinds {
