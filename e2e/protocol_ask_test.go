@@ -318,6 +318,54 @@ func TestURLElicitationErrorBecomesAQuestion(t *testing.T) {
 }
 
 // Revision 2025-11-25 requires an id that 2026-07-28 has dropped.
+func TestQuestionsAreAdaptedToAnOlderRevision(t *testing.T) {
+	t.Parallel()
+	e := protoServe(t, protoFault("f", "-era modern", "concurrency: parallel"))
+	ask := func(revision, method, params string) (*harness.Client, *harness.Pending, harness.Message) {
+		c := e.Dial(harness.OverHTTP, "f", harness.Options{Revision: revision, Capabilities: harness.AllCapabilities})
+		call := c.StartCall("ask", `{"name":"`+method+`","json":`+harness.Quote(params)+`}`)
+		return c, call, c.Await(method)
+	}
+	const (
+		text, audio = `{"type":"text","text":"Hear."}`, `{"type":"audio","data":"AA==","mimeType":"audio/wav"}`
+		messages    = `[{"role":"user","content":[` + text + `,` + audio + `]}]`
+		first       = `[{"role":"user","content":` + text + `},{"role":"user","content":`
+	)
+	for revision, want := range map[string]string{
+		"2024-11-05":   first + `{"type":"text","text":"[audio that this client cannot take]"}}]`,
+		"2025-06-18":   first + audio + `}]`,
+		harness.Legacy: messages,
+	} {
+		c, call, request := ask(revision, "sampling/createMessage", `{"maxTokens":10,"messages":`+messages+`}`)
+		protoWant(t, request, "params messages", want)
+		c.Respond(request, harness.AnswerWith("kiwi")(request))
+		expectHolds(t, "the sample", call.Wait().Text(), "kiwi")
+	}
+
+	const schema = `{"type":"object","required":["size","toppings"],"properties":{` +
+		`"size":{"type":"string","oneOf":[{"const":"s","title":"Small"},{"const":"l","title":"Large"}]},` +
+		`"toppings":{"type":"array","title":"Top","default":["h"],"items":{"anyOf":[{"const":"h","title":"Ham"},{"const":"e","title":"Egg"}]}},` +
+		`"sides":{"type":"array","items":{"type":"string","enum":["salad"]}},"tip":{"type":"number","minimum":1.10}}}`
+	const form = `{"message":"Order.","requestedSchema":` + schema + `}`
+	for answer, want := range map[string]string{
+		`{"action":"accept","content":{"size":"s","sluice-choice-1":false,"sluice-choice-2":true,"sluice-choice-3":true}}`: `{"action":"accept","content":{"size":"s","toppings":["e"],"sides":["salad"]}}`,
+		`{"action":"accept","content":{"size":"l"}}`: `{"action":"accept","content":{"size":"l","toppings":[]}}`,
+		`{"action":"decline"}`:                       `{"action":"decline"}`,
+	} {
+		c, call, request := ask("2025-06-18", "elicitation/create", form)
+		protoWant(t, request, "params requestedSchema", `{"type":"object","required":["size"],"properties":{`+
+			`"size":{"type":"string","enum":["s","l"],"enumNames":["Small","Large"]},`+
+			`"sluice-choice-1":{"type":"boolean","title":"Top: Ham","default":true},`+
+			`"sluice-choice-2":{"type":"boolean","title":"Top: Egg","default":false},`+
+			`"sluice-choice-3":{"type":"boolean","title":"sides: salad","default":false},"tip":{"type":"number","minimum":1.10}}}`)
+		c.Respond(request, answer)
+		expectSame(t, "the answer at the server", call.Wait().Text(), want)
+	}
+	_, call, request := ask(harness.Legacy, "elicitation/create", form)
+	protoWant(t, request, "params requestedSchema", schema)
+	call.Cancel()
+}
+
 func TestModernURLElicitationGetsAnID(t *testing.T) {
 	t.Parallel()
 	e := protoServe(t, protoFault("f", "-era modern"))

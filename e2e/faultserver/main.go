@@ -49,6 +49,7 @@
 //	progress steps text   that many notifications, each with text as its message; then text
 //	log level text        a log message, if the client's level admits it
 //	elicit, sample, roots asks the client in the era's way; returns its answer as JSON text
+//	ask name json         the same, for the method name with those params
 //	change text           adds a tool, prompt and resource (fault://text) and says so
 //	touch uri             tells subscribers that a resource changed
 //	big bytes             a text of that many bytes

@@ -127,6 +127,10 @@ var tools = []tool{
 			`{"maxTokens":10,"messages":[{"role":"user","content":{"type":"text","text":`+encode(a.Text)+`}}]}`, text)
 	}},
 	{"roots", "", "Asks for the roots.", func(r *request, _ arguments) (string, error) { return r.ask("roots", "roots/list", "{}", text) }},
+	{"ask", "name json", "Asks a given question.", func(r *request, a arguments) (string, error) {
+		capability, _, _ := strings.Cut(a.Name, "/")
+		return r.ask(capability, a.Name, a.JSON, text)
+	}},
 	{"change", "text", "Lengthens every list.", change},
 	{"touch", "uri", "Says that a resource changed.", func(r *request, a arguments) (string, error) {
 		uri := cmp.Or(a.URI, "fault://note")

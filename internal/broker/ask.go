@@ -135,19 +135,19 @@ func (r *Request) askAll(ctx context.Context, to audience, st *seat, questions [
 	ctx, cancel := context.WithTimeoutCause(ctx, worker.AskTimeout, errNoAnswer)
 	defer cancel()
 	replies := make([]chan *jsonrpc.Message, len(questions))
-	asks := make([]*worker.Ask, len(questions))
+	restore := make([]func([]byte) []byte, len(questions))
 	for i, q := range questions {
+		q, restore[i] = q.Older(r.client.Revision)
 		open, settle := context.WithCancel(ctx)
 		defer settle()
 		replies[i] = make(chan *jsonrpc.Message, 1)
-		asks[i] = &worker.Ask{Question: q, Open: open, Answer: func(reply *jsonrpc.Message) {
+		to.ask(&worker.Ask{Question: q, Open: open, Answer: func(reply *jsonrpc.Message) {
 			settle()
 			select {
 			case replies[i] <- reply:
 			default:
 			}
-		}}
-		to.ask(asks[i])
+		}})
 	}
 	answers := make([]jsonrpc.Edit, len(questions))
 	for i, q := range questions {
@@ -156,7 +156,7 @@ func (r *Request) askAll(ctx context.Context, to audience, st *seat, questions [
 			if reply.Error != nil {
 				return nil, unanswered.errorf("upstream %s asked for %s, and the client refused: %s", r.upstream, q.Method, reply.Failure().Message)
 			}
-			answers[i] = jsonrpc.Set(q.Key, reply.Result)
+			answers[i] = jsonrpc.Set(q.Key, restore[i](reply.Result))
 		case <-st.Life().Done():
 			return nil, lost.errorf("upstream %s ended while the call waited for an answer; the call was not sent again", r.upstream)
 		case <-ctx.Done():

@@ -47,11 +47,20 @@ func InputRequests(questions []Question, asker string) jsonrpc.Edit {
 	members := make([][]byte, len(questions))
 	for i, q := range questions {
 		request := jsonrpc.Build(jsonrpc.Set("method", jsonrpc.Quote(q.Method)), jsonrpc.Set("params", q.For(Modern, asker, "")))
-		members[i] = append(append(jsonrpc.Quote(q.Key), ':'), request...)
+		members[i] = member(q.Key, request)
 	}
+	return jsonrpc.Set("inputRequests", objectOf(members))
+}
+
+func member(name string, value []byte) []byte {
+	return append(append(jsonrpc.Quote(name), ':'), value...)
+}
+
+// objectOf joins members. Unlike jsonrpc.Build, it takes linear time however many a server sends.
+func objectOf(members [][]byte) []byte {
 	object := jsonrpc.Array(members)
 	object[0], object[len(object)-1] = '{', '}'
-	return jsonrpc.Set("inputRequests", object)
+	return object
 }
 
 // InputRequired returns the result that asks a modern client the questions.

@@ -163,6 +163,8 @@ func FuzzTranslate(f *testing.F) {
 		`{"resultType":"input_required","inputRequests":{"q":{"method":"elicitation/create","params":{"mode":"url","message":"m"}}}}`,
 		`{"content":[{"type":"audio"},{"type":"resource_link"}],"messages":[{"content":null}],"structuredContent":1,"_meta":null}`,
 		`{"name":"a","title":null,"inputSchema":{"properties":{"a":true,"b":{"x-mcp-header":"B"}},"required":null},"arguments":[{"required":0}]}`,
+		`{"action":"accept","content":{"sluice-choice-1":true},"messages":[{"content":[{"type":"audio"},1]},2],"requestedSchema":{"required":["a",1],` +
+			`"properties":{"a":{"type":"array","items":{"enum":["x",1]}},"b":{"type":"string","oneOf":[{"const":"y"}]},"c":null}}}`,
 		`{"code":-32002,"message":"m","capabilities":{"tools":true,"extensions":{}},"_meta":{},"_meta":{"~serverInfo":1}}`,
 	} {
 		f.Add(long(seed))
@@ -180,6 +182,10 @@ func FuzzTranslate(f *testing.F) {
 			outputs = append(outputs, Result(CallTool, o, server(Stateless), r), Result(GetPrompt, o, server(Stateless), r),
 				NewHello(Legacy, o).For(r, false), NewHello(Modern, o).For(r, true), Failure(o.Raw, Legacy, r.Era()),
 				Question{Method: Elicit, Params: o}.For(r.Era(), "k", "id"))
+			for _, method := range []string{Elicit, Sample} {
+				q, restore := Question{Method: method, Params: o}.Older(r)
+				outputs = append(outputs, q.Params.Raw, restore(o.Raw))
+			}
 		}
 		for kind := range Kinds {
 			for _, item := range NewList(kind, [][]byte{o.Raw}).Items {
