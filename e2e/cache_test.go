@@ -250,9 +250,9 @@ func TestCacheAndOtherStateHoldNoSecret(t *testing.T) {
 	expectHolds(t, "the state", all, "Describes the process.")
 }
 
-func TestCacheServesAnOldEntryAndRefreshesItOnce(t *testing.T) {
-	e := dormantEnv(t, fileTools)
-	offerTools(e, "old")
+// ageCache fills the cache, stops the broker, and makes every entry over a day old.
+func ageCache(t *testing.T, e *harness.Env) {
+	t.Helper()
 	e.OK("tools")
 	dir := e.Broker().StateDir + "/catalog"
 	e.OK("stop")
@@ -261,6 +261,33 @@ func TestCacheServesAnOldEntryAndRefreshesItOnce(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+}
+
+func TestCacheRefreshesOldEntriesOneAtATime(t *testing.T) {
+	const entry = `: {args: [{{ledger}}, -bare, -start-after, {{work}}/gate, -tools-file, {{work}}/tools]}`
+	e := dormantEnv(t, "a"+entry+"\nb"+entry+"\nc"+entry)
+	offerTools(e, "old")
+	gate := e.WriteFile("gate", "")
+	ageCache(t, e)
+	offerTools(e, "new")
+	if err := os.Remove(gate); err != nil {
+		t.Fatal(err)
+	}
+	expectSame(t, "the list at first", e.OK("tools"), "a__old\nb__old\nc__old\n")
+	harness.Eventually(t, "a refresh begins", func() bool { return len(e.FaultPIDs()) > 0 })
+	if harness.Within(300*time.Millisecond, func() bool { return len(e.FaultPIDs()) > 1 }) {
+		t.Errorf("the servers %v are being refreshed at once", e.FaultPIDs())
+	}
+	e.WriteFile("gate", "")
+	harness.Eventually(t, "all are refreshed", func() bool { return e.OK("tools") == "a__new\nb__new\nc__new\n" })
+	e.AwaitServers()
+	expectSame(t, "servers started", startsSoFar(e), 6)
+}
+
+func TestCacheServesAnOldEntryAndRefreshesItOnce(t *testing.T) {
+	e := dormantEnv(t, fileTools)
+	offerTools(e, "old")
+	ageCache(t, e)
 	offerTools(e, "new")
 	expectSame(t, "the list at first", e.OK("tools"), "f__old\n")
 	harness.Eventually(t, "the entry is refreshed", func() bool { return e.OK("tools") == "f__new\n" })

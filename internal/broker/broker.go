@@ -71,6 +71,7 @@ type Broker struct {
 	draining   chan struct{}
 	active     sync.WaitGroup // requests
 	nudged     chan struct{}
+	refreshing sync.Mutex // held by the one refresh of the catalog that runs
 
 	mu        sync.Mutex // guards the rest
 	closed    bool

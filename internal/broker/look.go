@@ -88,7 +88,7 @@ func (b *binding) look(ctx context.Context, c mcp.Client, kind mcp.Kind) (*sight
 		e := br.catalog.Get(key)
 		if seen := cached(t, shared, e, kind); seen != nil {
 			if time.Since(e.Stored) > catalog.MaxAge {
-				br.refresh(br.catalog.Name(key), p)
+				br.refresh(key, p)
 			}
 			return seen, nil
 		}
@@ -155,13 +155,22 @@ func live(ctx context.Context, t *target, w *worker.Worker, kind mcp.Kind, justS
 	return seen, err
 }
 
-// refresh renews an old entry of the catalog in the background, once.
-func (b *Broker) refresh(name string, p plan) {
+// refresh renews an old entry of the catalog in the background, once. Entries
+// age together, and these starts are outside the pool, so they take turns.
+func (b *Broker) refresh(key *catalog.Key, p plan) {
+	name := b.catalog.Name(key)
 	if b.recently(b.refreshed, name, catalog.MaxAge) || time.Since(b.mark(b.refreshed, name)) < catalog.MaxAge || !b.enter(&b.background) {
 		return
 	}
 	go func() {
 		defer b.background.Done()
+		b.refreshing.Lock()
+		defer b.refreshing.Unlock()
+		// While it waited, a reload may have changed the upstream, or a call renewed the entry.
+		u, e := b.world.Load().entries[key.Upstream], b.catalog.Get(key)
+		if b.life.Err() != nil || u == nil || u.process != p.entry.process || e != nil && time.Since(e.Stored) <= catalog.MaxAge {
+			return
+		}
 		if w, err := b.start(b.life, p); err == nil { // or the old entry stands
 			w.Stop()
 		}
