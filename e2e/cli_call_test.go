@@ -162,6 +162,8 @@ func TestCLISessions(t *testing.T) {
 	count(named, 1, "--session", "b")
 	count(e.WithDir("repo"), 1)
 	count(e.WithDir("repo/deep/inside"), 2)
+	e.WithDir("repo/deep/.git") // empty, as Codex's sandbox keeps one in its workspace
+	count(e.WithDir("repo/deep/inside"), 3)
 	count(e, 3)
 }
 

@@ -14,6 +14,9 @@ func TestRepositoryIsNeverASharedDirectory(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	if err := os.WriteFile(filepath.Join(top, ".git", "HEAD"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
 	for mode, want := range map[os.FileMode]string{0o700: top, 0o700 | os.ModeSticky: deep} {
 		if err := os.Chmod(top, mode); err != nil {
 			t.Fatal(err)

@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"sluice/internal/config"
 )
 
 var errServed = errors.New("another daemon serves it; stop that one, or choose another directory")
@@ -39,27 +41,11 @@ func newSite(dir string) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &site{path: filepath.Join(parent, filepath.Base(dir)), anchor: parent, root: noFolder}
-	if isRepository(s.path) {
+	s := &site{path: filepath.Join(parent, filepath.Base(dir)), anchor: config.Repository(parent), root: noFolder}
+	if config.IsRepository(s.path) {
 		return nil, errors.New("it is a repository; give the bridge a directory of its own, such as .sluice-bridge")
 	}
-	for up := parent; up != "/"; up = filepath.Dir(up) {
-		if isRepository(up) {
-			s.anchor = up
-			break
-		}
-	}
 	return s, nil
-}
-
-// isRepository is not misled by the empty .git that Codex's sandbox keeps, while
-// it runs, in /tmp and in a workspace that has none. A worktree's .git is a file.
-func isRepository(dir string) bool {
-	_, err := os.Lstat(filepath.Join(dir, ".git", "HEAD"))
-	if errors.Is(err, unix.ENOTDIR) {
-		_, err = os.Lstat(filepath.Join(dir, ".git"))
-	}
-	return err == nil
 }
 
 // use runs f on the directory, which stays open meanwhile.
