@@ -117,7 +117,8 @@ func TestCLIVersion(t *testing.T) {
 	if release == "" {
 		t.Fatal("--version prints no version")
 	}
-	for _, args := range [][]string{{"serve", "--version"}, {"stop", "--help"}, {"reload", "--help"}} {
+	cliEqual(t, e.OK("serve", "--version"), e.OK("--version"))
+	for _, args := range [][]string{{"stop", "--help"}, {"reload", "--help"}} {
 		cliHolds(t, e.OK(args...), release)
 	}
 	cliStartedNothing(t, e)

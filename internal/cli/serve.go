@@ -24,9 +24,14 @@ func newServe() *cobra.Command {
 		Long: `Run the broker in the foreground until it is interrupted, with the audit log on
 stderr. It takes the place of a daemon that started itself.`,
 		Example: "  sluice serve --config work.yaml\n  sluice serve --check",
-		Version: version.Release,
 		Args:    takes(0, 0),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return flags.run(cmd) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			// Cobra would print this command's name for the program's.
+			if asked, _ := cmd.Flags().GetBool("version"); asked {
+				return printLines(cmd, []string{cmd.Root().DisplayName() + " version " + version.Release})
+			}
+			return flags.run(cmd)
+		},
 	}
 	flags.register(cmd)
 	return cmd
