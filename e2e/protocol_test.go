@@ -245,8 +245,8 @@ func TestEveryPairingKeepsPayloadBytes(t *testing.T) {
 			}
 		}
 
-		failure := c.Call("error", `{"code":-32050,"text":"why","json":"{\"n\":1.10}"}`)
-		protoRefused(t, failure, 0, -32050)
+		failure := c.Call("error", `{"code":-32010,"text":"why","json":"{\"n\":1.10}"}`)
+		protoRefused(t, failure, 0, -32010)
 		protoWant(t, failure, "error message", "why")
 		protoWant(t, failure, "error data", `{"n":1.10}`)
 	})
