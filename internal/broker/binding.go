@@ -87,7 +87,11 @@ func (s *Session) aim(w *world, u *entry) (*target, error) {
 		}
 		t.roots = mcp.Roots(workspace)
 	}
-	t.launch, err = u.Launch(s.Caller, w.Context, workspace)
+	host := w.Context
+	if s.Project != "" {
+		host = host.Outside(s.Project, s.broker.emptyDir)
+	}
+	t.launch, err = u.Launch(s.Caller, host, workspace)
 	if err != nil {
 		return nil, classify(err, "", startFailed) // it names the upstream itself
 	}

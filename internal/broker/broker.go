@@ -62,6 +62,7 @@ type Broker struct {
 	audit       *audit.Log
 	stderr      io.Writer
 	instance    string // random
+	emptyDir    string // where servers run that must not run in a project
 	statePrefix string // of every requestState that this broker mints
 
 	// life ends the work that no request owns, which background counts.
@@ -90,7 +91,8 @@ func New(s Settings, state places.State, key privfile.Key, log *audit.Log, stder
 	mark := key.Sum([]byte("state"))
 	b := &Broker{
 		Pool: pool.New(s.Profile), supervisor: proc.NewSupervisor(), audit: log, stderr: stderr,
-		catalog: catalog.Open(state.Catalog, key), verdicts: qualify.NewStore(state.Verdicts, key),
+		emptyDir: state.Work,
+		catalog:  catalog.Open(state.Catalog, key), verdicts: qualify.NewStore(state.Verdicts, key),
 		instance:    "sluice-" + rand.Text()[:6],
 		statePrefix: "sluice." + hex.EncodeToString(mark[:4]) + ".",
 		draining:    make(chan struct{}), nudged: make(chan struct{}, 1),

@@ -184,7 +184,7 @@ func (r *Request) serve(ctx context.Context, to audience) *jsonrpc.Message {
 func (o Origin) explain(err error, upstream string) *failure {
 	f := classify(err, upstream, serverError)
 	if o.Sandbox != "" && f.class == startFailed {
-		return startFailed.errorf("upstream %s could not be started (%s); on the host, `sluice list %[1]s --refresh` says why", upstream, f.name)
+		return startFailed.errorf("upstream %s could not be started (%s); on the host and outside this project, `sluice list %[1]s --refresh` says why", upstream, f.name)
 	}
 	return f
 }

@@ -30,6 +30,8 @@ type Origin struct {
 	Caller *config.Context
 	// Sandbox tells apart callers that may not learn about the host. It is empty for others.
 	Sandbox string
+	// Project is the directory that a bridge's callers can write in.
+	Project string
 }
 
 // Options describes a session.
