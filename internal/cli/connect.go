@@ -42,6 +42,9 @@ the server's arguments, if the profile says pass_args.`,
 			if err != nil {
 				return err
 			}
+			if isTerminal(os.Stdin) {
+				warnf(cmd, "waiting for MCP on stdin, as an agent sends it; Ctrl-D ends this, and `sluice call` is for shells")
+			}
 			return client.Connect(src, &hello, os.Stdin, os.Stdout, os.Stderr)
 		},
 	}

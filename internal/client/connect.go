@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -19,7 +20,7 @@ import (
 )
 
 const (
-	// grace is how long replies may still come once the client has closed its end.
+	// grace is how long the daemon may be silent once the client has closed its end.
 	grace = 3 * time.Second
 	// slack is what the broker may add to a message of the largest size.
 	slack = 1 << 20
@@ -32,13 +33,16 @@ type pipe struct {
 	hello  *api.Request
 	stderr io.Writer
 
-	writing sync.Mutex // guards stdout
-	stdout  io.Writer
+	writing   sync.Mutex // guards stdout and printed
+	stdout    io.Writer
+	printed   time.Time             // when the last line was out
+	unwritten atomic.Pointer[error] // why a line was lost
 
 	mu     sync.Mutex    // guards the rest
 	conn   *link         // nil while there is no daemon
 	ended  chan struct{} // closed once the last connection's calls have been failed
 	memory memory
+	gaveUp bool          // drain ended the connection
 	quiet  chan struct{} // if set, it is told of each reply
 }
 
@@ -54,20 +58,24 @@ func Connect(src config.Source, hello *api.Request, stdin, stdout *os.File, stde
 	if err := p.open(); err != nil {
 		return err
 	}
-	for in := jsonrpc.NewReader(quickio.Input(stdin), jsonrpc.MaxMessage); ; {
+	for in := jsonrpc.NewReader(quickio.Input(stdin), jsonrpc.MaxMessage); p.unwritten.Load() == nil; {
 		line, err := in.Line()
 		if long, ok := errors.AsType[*jsonrpc.TooLongError](err); ok {
 			id, _ := jsonrpc.Salvage(long.Head, long.Tail)
 			p.fail(id, jsonrpc.CodeInvalidRequest, long.Error())
 		} else if errors.Is(err, io.EOF) {
 			p.drain()
-			return nil
+			break
 		} else if err != nil {
 			return err
 		} else {
 			p.send(line)
 		}
 	}
+	if err := p.unwritten.Load(); err != nil {
+		return *err
+	}
+	return nil
 }
 
 // open begins a session with the daemon, which it starts if need be, and tells it what the last one knew.
@@ -176,14 +184,21 @@ func (p *pipe) receive(conn *link, in *jsonrpc.Reader, ended chan struct{}) {
 	p.mu.Lock()
 	lost := p.memory.lose()
 	p.conn = nil
+	why := "the daemon went away before it answered, so the outcome is unknown and the request was not sent again"
+	if p.gaveUp {
+		why = fmt.Sprintf("the request was cancelled, as stdin had ended and nothing came for %v; keep stdin open until the last reply", grace)
+	}
 	p.mu.Unlock()
 	for _, id := range lost {
-		p.fail(id, api.CodeLost, "the daemon went away before it answered, so the outcome is unknown and the request was not sent again")
+		p.fail(id, api.CodeLost, why)
 	}
 }
 
 func (p *pipe) print(line []byte) {
-	_ = writeLine(p.stdout, line) // a client that has gone ends this process, by SIGPIPE or the end of stdin
+	if err := writeLine(p.stdout, line); err != nil {
+		p.unwritten.Store(new(err))
+	}
+	p.printed = time.Now()
 }
 
 func writeLine(w io.Writer, line []byte) error {
@@ -204,7 +219,8 @@ func (p *pipe) fail(id []byte, code int, why string) {
 }
 
 // drain waits for the last replies, so that a script can pipe requests in. The
-// grace does not run out while a server is still starting for the handshake.
+// grace does not run out while a server is still starting for the handshake, or
+// while the client is slow to read.
 func (p *pipe) drain() {
 	p.mu.Lock()
 	quiet, ended := make(chan struct{}, 1), p.ended
@@ -227,7 +243,23 @@ func (p *pipe) drain() {
 		case <-ended:
 			return
 		case <-patience:
-			return
+			p.writing.Lock()
+			left := grace - time.Since(p.printed)
+			p.writing.Unlock()
+			if left > 0 {
+				patience = time.After(left)
+			} else {
+				p.giveUp()
+			}
 		}
+	}
+}
+
+// giveUp ends the session, which has receive fail the calls that are left.
+func (p *pipe) giveUp() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.gaveUp = true; p.conn != nil {
+		p.conn.socket.Close()
 	}
 }
