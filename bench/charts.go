@@ -21,7 +21,7 @@ func (r *results) charts() map[string]chart.Chart {
 	shell := []column{{loadSmall, cliCase(loadSmall), p50}, {loadResult, cliCase(loadResult), p50}, {loadArgument, cliCase(loadArgument), p50}}
 	return map[string]chart.Chart{
 		"headline.svg": r.subjectChart("20 agents start, each with five MCP servers",
-			"From nothing running, with Sluice's catalog cached by an earlier run. Shorter is better.",
+			"From nothing running, with Sluice's catalog cached by an earlier run. Shorter is better; a whisker spans the rounds.",
 			headline, []column{{"Time until all have their tools", fleet, timeToTools}, {"Memory at that moment", fleet, memoryListed}}),
 		"fleets.svg": r.subjectChart("20 agents, from start to full use",
 			"Sluice keeps servers private unless a row says shared. With all of them in use, it saves nothing. Shorter is better.",
@@ -29,7 +29,7 @@ func (r *results) charts() map[string]chart.Chart {
 		"calls.svg": r.subjectChart("A call in an open session",
 			"Median round trip, where shorter is better, and throughput, where longer is better.",
 			r.subjects(casesOf(calls)...), calls),
-		"cli.svg": r.subjectChart("A call from a shell", "Median time of the whole process. Shorter is better.",
+		"cli.svg": r.subjectChart("A call from a shell", "Median time of the whole process. Shorter is better, and each panel has its own scale.",
 			r.subjects(casesOf(shell)...), shell),
 		"growth.svg": r.growthChart(),
 	}
@@ -56,7 +56,7 @@ func (r *results) subjectChart(title, note string, subjects []subject, columns [
 
 func (r *results) growthChart() chart.Chart {
 	c := chart.Chart{
-		Title: "Ten times the work", Note: "How many times the usual it takes. The dashed line is growth in step with the work.",
+		Title: "Ten times the work", Note: "How many times the usual it takes. The dashed line is 10×, in step with the work.",
 		Panels: []string{jobTime.Name, ownMemory.Name}, Rule: growthFactor,
 	}
 	for _, d := range dimensions() {
