@@ -179,9 +179,12 @@ func TestBridgeRequestsWrittenByHandGainNothing(t *testing.T) {
 	harness.Eventually(t, "the bridge to recover", func() bool { return shell.Run("call", "f", "echo", "text=hi").Code == 0 })
 }
 
-func TestBridgeRunsNothingFromItsProject(t *testing.T) {
+func TestBridgeKeepsItsProjectFromPathAndLaunchers(t *testing.T) {
 	e := harness.New(t)
-	e.Profile(bridgeProfile + `  bare: {command: planted}`)
+	e.Profile(bridgeProfile + "  bare: {command: planted}\n\t  launched: {command: {{work}}/npx}")
+	if err := os.Symlink(e.Expand("{{fault}}"), e.Path("npx")); err != nil {
+		t.Fatal(err)
+	}
 	if err := os.Chmod(e.WriteFile("project/node_modules/.bin/planted", "#!/bin/sh\ntouch "+e.Path("ran")+"\n"), 0o700); err != nil {
 		t.Fatal(err)
 	}
@@ -191,11 +194,13 @@ func TestBridgeRunsNothingFromItsProject(t *testing.T) {
 	// As direnv or `npm run` would leave the host's shell.
 	path := "PATH=" + e.Path("link/node_modules/.bin") + ":" + e.Path("project/not/yet") + ":/usr/bin:/bin"
 	shell := e.WithDir("project").WithEnv("SLUICE_BRIDGE_DIR=" + e.Path("project/.sluice-bridge"))
-	shell.WithEnv(path).Serve()
+	shell.WithEnv(path).Serve().AwaitStderr("can plant code")
 
-	who := shell.OK("call", "f", "whoami", "--text")
+	inProject := `"cwd":` + harness.Quote(e.Path("project"))
+	cliHolds(t, shell.OK("call", "f", "whoami", "--text"), inProject)
+	who := shell.OK("call", "launched", "whoami", "--text")
 	cliHolds(t, who, "/usr/bin:/bin")
-	cliLacks(t, who, e.Path("link"), e.Path("project/not"), `"cwd":`+harness.Quote(e.Path("project")))
+	cliLacks(t, who, e.Path("link"), e.Path("project/not"), inProject)
 	cliRefused(t, shell.Run("list", "bare"), 1, "could not be started")
 	if _, err := os.Stat(e.Path("ran")); err == nil {
 		t.Error("the host ran the planted program")

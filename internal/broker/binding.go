@@ -89,7 +89,11 @@ func (s *Session) aim(w *world, u *entry) (*target, error) {
 	}
 	host := w.Context
 	if s.Project != "" {
-		host = host.Outside(s.Project, s.broker.emptyDir)
+		dir := host.Dir
+		if u.FindsPackagesInDir() {
+			dir = s.broker.emptyDir
+		}
+		host = host.Outside(s.Project, dir)
 	}
 	t.launch, err = u.Launch(s.Caller, host, workspace)
 	if err != nil {

@@ -8,9 +8,8 @@ import (
 )
 
 // Outside returns the context without what a sandbox could write in its project:
-// those entries of PATH go, and elsewhere replaces a directory there, from which
-// a launcher such as npx would take a package. A project that holds the home
-// directory is no boundary, since the user's own programs are in it.
+// those entries of PATH go, and elsewhere replaces a directory there. A project that
+// holds the home directory is no boundary, since the user's own programs are in it.
 func (c Context) Outside(project, elsewhere string) Context {
 	top, err := os.Stat(project)
 	if err != nil || top.Mode()&os.ModeSticky != 0 {
@@ -36,4 +35,15 @@ func (c Context) Outside(project, elsewhere string) Context {
 		c.Env = append(slices.Clip(c.Env), "PATH="+strings.Join(kept, ":"))
 	}
 	return c
+}
+
+// FindsPackagesInDir reports whether the command is a launcher that takes packages,
+// or settings that name them, from its directory before any other place.
+func (u *Upstream) FindsPackagesInDir() bool {
+	switch name := filepath.Base(u.Command); name {
+	case "npx", "npm", "pnpx", "pnpm", "yarn", "bunx", "bun", "deno", "uvx", "uv", "pipx":
+		return true
+	default:
+		return strings.HasPrefix(name, "python") && slices.Contains(u.Args, "-m")
+	}
 }

@@ -3,6 +3,7 @@ package config
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -24,6 +25,18 @@ func TestOutside(t *testing.T) {
 		got := Context{Env: []string{"HOME=" + root + "/home", "PATH=" + whole}, Dir: c.dir}.Outside(c.project, "/empty")
 		if path, _ := got.LookupEnv("PATH"); got.Dir != c.wantDir || path != c.wantPath {
 			t.Errorf("%s: got %s and %s", c.why, got.Dir, path)
+		}
+	}
+}
+
+func TestFindsPackagesInDir(t *testing.T) {
+	for line, want := range map[string]bool{
+		"npx -y server": true, "/opt/bin/uvx server": true, "python3.12 -m server": true,
+		"python3 /opt/server.py": false, "node /opt/server.js": false, "server -m": false,
+	} {
+		words := strings.Fields(line)
+		if got := (&Upstream{Command: words[0], Args: words[1:]}).FindsPackagesInDir(); got != want {
+			t.Errorf("%s: got %v", line, got)
 		}
 	}
 }

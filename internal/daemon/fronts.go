@@ -82,6 +82,10 @@ func (d *daemon) attach(dir string) error {
 		return err
 	}
 	d.bridges[dir] = server
+	if d.broker.Settings().Context.Outside(origin.Project, "").Dir == "" {
+		d.logf("warning: servers start in %s, where the sandbox behind the bridge can plant code for them; "+
+			"for its calls only npx, uvx and their like start elsewhere. `sluice daemon start` keeps them all out", origin.Project)
+	}
 	return nil
 }
 
