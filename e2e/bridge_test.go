@@ -206,3 +206,17 @@ func TestBridgeKeepsItsProjectFromPathAndLaunchers(t *testing.T) {
 		t.Error("the host ran the planted program")
 	}
 }
+
+func TestBridgeNamedThroughALinkHasItsWholeRepositoryAsProject(t *testing.T) {
+	e := harness.New(t)
+	e.Profile(bridgeProfile)
+	e.WriteFile("project/.git/HEAD", "")
+	e.WriteFile("project/part/file", "")
+	if err := os.Symlink(e.Path("project/part"), e.Path("link")); err != nil {
+		t.Fatal(err)
+	}
+	shell, _ := bridgeAttach(e.WithEnv("PATH="+e.Path("project/bin")+":/usr/bin:/bin"), "link")
+	who := shell.OK("call", "f", "whoami", "--text")
+	cliHolds(t, who, "/usr/bin:/bin")
+	cliLacks(t, who, e.Path("project/bin"))
+}

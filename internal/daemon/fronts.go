@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"net"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -73,7 +72,7 @@ func (d *daemon) arrangePort(p *config.Profile) error {
 }
 
 func (d *daemon) attach(dir string) error {
-	origin := broker.Origin{Transport: audit.TransportBridge, Sandbox: dir, Project: config.Repository(filepath.Dir(dir))}
+	origin := broker.Origin{Transport: audit.TransportBridge, Sandbox: dir, Project: bridge.Project(dir)}
 	server, err := bridge.Serve(dir, func(ctx context.Context, req *api.Request) *api.Response {
 		return d.handle(ctx, origin, req, nil)
 	})

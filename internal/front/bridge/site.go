@@ -48,6 +48,16 @@ func newSite(dir string) (*site, error) {
 	return s, nil
 }
 
+// Project returns the repository around a bridge, or else its parent. It is
+// empty for a directory that Serve refuses.
+func Project(dir string) string {
+	s, err := newSite(dir)
+	if err != nil {
+		return ""
+	}
+	return s.anchor
+}
+
 // use runs f on the directory, which stays open meanwhile.
 func (s *site) use(f func(root folder) error) error {
 	s.mu.RLock()
