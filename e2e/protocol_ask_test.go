@@ -317,7 +317,6 @@ func TestURLElicitationErrorBecomesAQuestion(t *testing.T) {
 	protoWant(t, c.Call("error", arguments, q.answer(`{"action":"accept"}`)), "result content 0 text", "recovered")
 }
 
-// Revision 2025-11-25 requires an id that 2026-07-28 has dropped.
 func TestQuestionsAreAdaptedToAnOlderRevision(t *testing.T) {
 	t.Parallel()
 	e := protoServe(t, protoFault("f", "-era modern", "concurrency: parallel"))
@@ -366,6 +365,7 @@ func TestQuestionsAreAdaptedToAnOlderRevision(t *testing.T) {
 	call.Cancel()
 }
 
+// Revision 2025-11-25 requires an id that 2026-07-28 has dropped.
 func TestModernURLElicitationGetsAnID(t *testing.T) {
 	t.Parallel()
 	e := protoServe(t, protoFault("f", "-era modern"))

@@ -8,10 +8,10 @@ import (
 	"fmt"
 	"io"
 
-	"sluice/internal/jsonrpc"
-
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"sluice/internal/jsonrpc"
 )
 
 // maxLine is the broker's limit on a message, with room for a line ending.

@@ -185,6 +185,16 @@ func (o Object) rewrite(values [][]byte, added []Edit) []byte {
 	return append(out, o.Raw[done:]...)
 }
 
+// Pair returns the text of a member, for Pairs.
+func Pair(name string, value []byte) []byte { return append(append(Quote(name), ':'), value...) }
+
+// Pairs returns the object of the given members. Unlike Build, it takes linear time however many there are.
+func Pairs(members [][]byte) []byte {
+	object := Array(members)
+	object[0], object[len(object)-1] = '{', '}'
+	return object
+}
+
 // Array returns the array of the given values.
 func Array(values [][]byte) []byte {
 	size := 2

@@ -47,20 +47,9 @@ func InputRequests(questions []Question, asker string) jsonrpc.Edit {
 	members := make([][]byte, len(questions))
 	for i, q := range questions {
 		request := jsonrpc.Build(jsonrpc.Set("method", jsonrpc.Quote(q.Method)), jsonrpc.Set("params", q.For(Modern, asker, "")))
-		members[i] = member(q.Key, request)
+		members[i] = jsonrpc.Pair(q.Key, request)
 	}
-	return jsonrpc.Set("inputRequests", objectOf(members))
-}
-
-func member(name string, value []byte) []byte {
-	return append(append(jsonrpc.Quote(name), ':'), value...)
-}
-
-// objectOf joins members. Unlike jsonrpc.Build, it takes linear time however many a server sends.
-func objectOf(members [][]byte) []byte {
-	object := jsonrpc.Array(members)
-	object[0], object[len(object)-1] = '{', '}'
-	return object
+	return jsonrpc.Set("inputRequests", jsonrpc.Pairs(members))
 }
 
 // InputRequired returns the result that asks a modern client the questions.

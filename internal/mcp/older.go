@@ -57,7 +57,7 @@ func olderMessages(value []byte, to Revision) []byte {
 // older answer cannot hold an array.
 type form struct {
 	choices []choice
-	boxes   map[string]bool
+	boxes   int // of all the choices
 }
 
 type choice struct {
@@ -76,21 +76,21 @@ func (f *form) schema(schema jsonrpc.Object) []byte {
 		single, titles := options(field)
 		several, labels := options(field.Object("items"))
 		switch {
-		case field.Text("type") == "array" && len(several) > 0 && len(f.boxes)+len(several) <= maxBoxes:
+		case field.Text("type") == "array" && len(several) > 0 && f.boxes+len(several) <= maxBoxes:
 			c := choice{name: name, values: several, always: required[name] || field.Has("default")}
 			fields, changed = append(fields, f.add(c, field, labels)...), true
 		case field.Text("type") == "string" && len(single) > 0 && !field.Has("enum"):
 			plain := field.With(jsonrpc.Drop("oneOf"), jsonrpc.Drop("anyOf"),
 				jsonrpc.Set("enum", jsonrpc.Array(single)), jsonrpc.Set("enumNames", jsonrpc.Strings(titles)))
-			fields, changed = append(fields, member(name, plain)), true
+			fields, changed = append(fields, jsonrpc.Pair(name, plain)), true
 		default:
-			fields = append(fields, member(name, m.Value))
+			fields = append(fields, jsonrpc.Pair(name, m.Value))
 		}
 	}
 	if !changed {
 		return schema.Raw
 	}
-	edits := []jsonrpc.Edit{jsonrpc.Set("properties", objectOf(fields))}
+	edits := []jsonrpc.Edit{jsonrpc.Set("properties", jsonrpc.Pairs(fields))}
 	for _, c := range f.choices {
 		delete(required, c.name)
 	}
@@ -108,14 +108,12 @@ func (f *form) schema(schema jsonrpc.Object) []byte {
 
 // add returns the check boxes of a multiple choice, as members of properties.
 func (f *form) add(c choice, field jsonrpc.Object, labels []string) (boxes [][]byte) {
-	if f.boxes == nil {
-		f.boxes = map[string]bool{}
-	}
 	title, ticked, description := cmp.Or(field.Text("title"), c.name), texts(field.Get("default")), field.Get("description")
 	for i, value := range c.values {
-		name := "sluice-choice-" + strconv.Itoa(len(f.boxes)+1)
-		c.boxes, f.boxes[name] = append(c.boxes, name), true
-		boxes = append(boxes, member(name, jsonrpc.Build(
+		f.boxes++
+		name := "sluice-choice-" + strconv.Itoa(f.boxes)
+		c.boxes = append(c.boxes, name)
+		boxes = append(boxes, jsonrpc.Pair(name, jsonrpc.Build(
 			jsonrpc.Set("type", []byte(`"boolean"`)),
 			jsonrpc.Set("title", jsonrpc.Quote(fmt.Sprintf("%.200s: %s", title, labels[i]))),
 			jsonrpc.Set("description", description),

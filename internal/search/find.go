@@ -74,7 +74,7 @@ func (x *Index) scoreWords(r ranking, query string) (covered map[*term]float64) 
 		clear(bestSibling)
 		for i := range x.tools {
 			best := max(said[i], suggested[i])
-			r.scores[i] += best + agreementShare*min(said[i], suggested[i])
+			r.scores[i] += together(said[i], suggested[i])
 			if u := x.tools[i].upstream; best > 0 && !c.hint {
 				bestSibling[u], r.matched[i] = max(bestSibling[u], best), true
 			}
@@ -113,9 +113,7 @@ func (x *Index) scoreCues(scores []float64, cues []cue, weight float64) {
 	clear(scores)
 	for _, c := range cues {
 		for _, s := range x.about[c.subject] {
-			// Each further subject makes up part of what the others left in doubt.
-			strength := s.strength * c.weight()
-			scores[s.tool] = max(scores[s.tool], strength) + agreementShare*min(scores[s.tool], strength)
+			scores[s.tool] = together(scores[s.tool], s.strength*c.weight())
 		}
 	}
 	weight *= x.rarity(spread(scores))
@@ -123,6 +121,9 @@ func (x *Index) scoreCues(scores []float64, cues []cue, weight float64) {
 		scores[i] *= weight
 	}
 }
+
+// together is the worth of two reasons for one match.
+func together(a, b float64) float64 { return max(a, b) + agreementShare*min(a, b) }
 
 // spread counts the tools that have a strength, the weak ones only in part.
 func spread(strengths []float64) (count float64) {

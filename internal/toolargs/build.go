@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -99,9 +98,9 @@ func overlay(input tooldoc.Schema, base []byte, words []string) ([]byte, error) 
 		if err != nil {
 			return nil, fmt.Errorf("%s %w", tooldoc.Label(key), err)
 		}
-		fields = append(fields, append(append(jsonrpc.Quote(key), ':'), value...))
+		fields = append(fields, jsonrpc.Pair(key, value))
 	}
-	return slices.Concat([]byte("{"), bytes.Join(fields, []byte(",")), []byte("}")), nil
+	return jsonrpc.Pairs(fields), nil
 }
 
 // parameters holds the forms that each key may take, in any form of the arguments.
