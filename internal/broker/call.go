@@ -6,7 +6,6 @@ import (
 
 	"sluice/internal/broker/interact"
 	"sluice/internal/failure"
-	"sluice/internal/policy"
 	"sluice/internal/protocol/jsonrpc"
 	"sluice/internal/protocol/mcp"
 	"sluice/internal/sys/wsl"
@@ -19,7 +18,7 @@ func (r *Request) callTool(ctx context.Context, to interact.Client) ([]byte, err
 	if err != nil {
 		return nil, err
 	}
-	if err := r.decide(r.cachedHints(binding)); err != nil {
+	if err := r.decide(r.cachedTool(binding)); err != nil {
 		return nil, err
 	}
 	r.valid = true
@@ -54,19 +53,19 @@ func (r *Request) route(kind mcp.Kind) (*upstream.Binding, error) {
 	return binding, err
 }
 
-// cachedHints returns what the catalog says of the tool, so that read_only can refuse it with nothing started.
-func (r *Request) cachedHints(b *upstream.Binding) policy.Hints {
-	if r.entry().Policy.ReadOnly {
-		if l := b.Known(r.client, mcp.Tools); l != nil && l.Conn == nil && l.List.Find(r.Name) != nil {
-			return l.List.Find(r.Name).Hints
+// cachedTool returns what the catalog says of the tool, so that it can be refused with nothing started.
+func (r *Request) cachedTool(b *upstream.Binding) *mcp.Item {
+	if r.entry().JudgesListings() {
+		if l := b.Known(r.client, mcp.Tools); l != nil && l.Conn == nil {
+			return l.List.Find(r.Name)
 		}
 	}
-	return policy.Hints{}
+	return nil
 }
 
 // decide applies the policy as it stands now.
-func (r *Request) decide(hints policy.Hints) error {
-	err := r.session.View.Decide(r.entry(), r.Name, hints, r.message.Body.Get("arguments"))
+func (r *Request) decide(tool *mcp.Item) error {
+	_, err := r.session.View.Decide(r.entry(), r.Name, tool, r.message.Body.Get("arguments"))
 	r.valid = r.valid && err == nil
 	return err
 }
@@ -86,7 +85,7 @@ func (r *Request) acquire(ctx context.Context, b *upstream.Binding) (*upstream.L
 func (r *Request) verify(ctx context.Context, lease *upstream.Lease) (err error) {
 	r.verifiedFor = r.entry()
 	if r.Tool, err = r.findTool(ctx, lease); err == nil {
-		err = r.decide(r.hints())
+		err = r.decide(r.Tool)
 	}
 	if err == nil && r.headers != nil && r.Tool != nil {
 		if mismatch := r.headers.CheckArguments(r.Tool, r.message.Body.Get("arguments")); mismatch != nil {
@@ -97,17 +96,9 @@ func (r *Request) verify(ctx context.Context, lease *upstream.Lease) (err error)
 	return err
 }
 
-func (r *Request) hints() policy.Hints {
-	if r.Tool == nil {
-		return policy.Hints{}
-	}
-	return r.Tool.Hints
-}
-
 // findTool returns nil for a tool that is not listed but may be called.
 func (r *Request) findTool(ctx context.Context, lease *upstream.Lease) (*mcp.Item, error) {
-	rules := r.verifiedFor.Policy
-	mayBeUnlisted := r.session.owner.Direct() && !rules.Restricts() // as it can be with no broker between
+	mayBeUnlisted := r.session.owner.Direct() && !r.verifiedFor.Guarded() // as it can be with no broker between
 	list, stale := lease.Lists.Known(mcp.Tools)
 	// If only the server judges the call, the list is needed for no more than the headers.
 	if (list == nil || stale || list.Find(r.Name) == nil) && (!mayBeUnlisted || r.headers != nil) {
@@ -115,7 +106,7 @@ func (r *Request) findTool(ctx context.Context, lease *upstream.Lease) (*mcp.Ite
 		if list, err = lease.Lists.Reread(ctx, mcp.Tools); err != nil && !mayBeUnlisted {
 			return nil, err
 		}
-		if _, stale = lease.Lists.Known(mcp.Tools); stale && rules.ReadOnly {
+		if _, stale = lease.Lists.Known(mcp.Tools); stale && r.verifiedFor.JudgesListings() {
 			return nil, failure.ServerError.Errorf("upstream %s has changed its tools and not yet listed them, so read_only cannot judge the call; try again", r.Upstream)
 		}
 	}

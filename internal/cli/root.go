@@ -49,7 +49,7 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "sluice",
 		Short: "One local broker for all your agents' MCP servers",
-		Long: `Sluice runs your stdio MCP servers on behalf of all your coding agents, and only
+		Long: `Sluice runs your MCP servers on behalf of all your coding agents, and only
 while they are in use. With a profile and no command, it serves in the foreground.
 
 Exit codes: 0 success, 1 a tool, server or broker failed, 2 bad profile or
@@ -105,6 +105,8 @@ func addCommands(root *cobra.Command) {
 		newRename(),
 		newRemove(),
 	)
+	group(root, "servers", "", loginCommands()...)
+	group(root, "guard", "Guard tools:", append(approveCommands(), pinCommands()...)...)
 	group(root, "broker", "Run the broker:",
 		newServe(),
 		newDaemon(),
@@ -135,7 +137,9 @@ func addCommands(root *cobra.Command) {
 }
 
 func group(root *cobra.Command, id, title string, commands ...*cobra.Command) {
-	root.AddGroup(&cobra.Group{ID: id, Title: title})
+	if !root.ContainsGroup(id) {
+		root.AddGroup(&cobra.Group{ID: id, Title: title})
+	}
 	for _, cmd := range commands {
 		cmd.GroupID = id
 	}

@@ -48,6 +48,7 @@ const (
 	OpStderr  Op = "stderr"  // fills Note with the end of Upstream's stderr
 	OpQualify Op = "qualify" // fills Verdicts, for Upstream or for all that ask to be shared
 	OpInspect Op = "inspect" // like OpList, but ignores policy and fills Problems
+	OpAccount Op = "account" // says that Upstream has been logged in or out; ends its sessions and drops its cached lists
 	OpPort    Op = "port"    // is answered with the HTTP listener's descriptor, for the next daemon
 )
 
@@ -57,7 +58,7 @@ const OpPing Op = "ping"
 // Bridged reports whether a bridge offers the operation.
 func (o Op) Bridged() bool {
 	switch o {
-	case OpUpstreams, OpList, OpDescribe, OpSearch, OpCall, OpResources, OpPrompts, OpRead, OpPrompt, OpStatus, OpStop:
+	case OpUpstreams, OpList, OpDescribe, OpSearch, OpCall, OpDecide, OpResources, OpPrompts, OpRead, OpPrompt, OpStatus, OpStop:
 		return true
 	}
 	return false

@@ -102,6 +102,10 @@ type Listing struct {
 	Error string `json:"error,omitzero"`
 	// Problems describes the definitions that are malformed.
 	Problems []string `json:"problems,omitzero"`
+	// NeedsLogin is set if Error is for want of a login.
+	NeedsLogin bool `json:"needs_login,omitzero"`
+	// Withheld describes what the upstream's pin keeps from clients. Only OpInspect fills it.
+	Withheld []string `json:"withheld,omitzero"`
 }
 
 // Status describes a running daemon. Through a bridge, the host's paths are left out.

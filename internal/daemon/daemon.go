@@ -30,7 +30,6 @@ import (
 	"sluice/internal/sys/privfile"
 	"sluice/internal/sys/tuning"
 	"sluice/internal/upstream"
-	"sluice/internal/upstream/stdio"
 	"sluice/internal/upstream/stdio/launch"
 )
 
@@ -58,7 +57,7 @@ type daemon struct {
 	state    paths.State
 	key      privfile.Key
 	audit    *audit.Log
-	launcher *stdio.Launcher
+	launcher *launcher
 	broker   *broker.Broker
 	socket   *socket.Server
 	lock     *instanceLock
@@ -180,7 +179,7 @@ func (d *daemon) open() error {
 	if prof.PayloadLog {
 		settings.Payloads = audit.OpenPayloads(d.state.PayloadDir)
 	}
-	d.audit, d.launcher = audit.Open(d.state.Dir, echo), stdio.NewLauncher(launch.Resolver{Dir: d.state.Packages, Key: d.key})
+	d.audit, d.launcher = audit.Open(d.state.Dir, echo), newLauncher(d.Source, d.state, launch.Resolver{Dir: d.state.Packages, Key: d.key})
 	d.broker = broker.New(settings, d.launcher, d.state, d.key, d.audit, d.stderr)
 	d.socket = socket.New(socket.SessionsOf(d.broker), d.handle)
 	d.socket.Port = d.fronts.listener

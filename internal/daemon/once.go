@@ -14,7 +14,6 @@ import (
 	"sluice/internal/profile/paths"
 	"sluice/internal/sys/privfile"
 	"sluice/internal/upstream"
-	"sluice/internal/upstream/stdio"
 	"sluice/internal/upstream/stdio/launch"
 )
 
@@ -45,7 +44,7 @@ func RunOnce(ctx context.Context, src profile.Source, req *control.Request, prog
 	log := audit.Open(state.Dir, nil)
 	defer log.Close()
 	defer context.AfterFunc(ctx, log.StopWaiting)()
-	b := broker.New(settings, stdio.NewLauncher(launch.Resolver{Dir: state.Packages, Key: key, Brief: true}), state, key, log, os.Stderr)
+	b := broker.New(settings, newLauncher(src, state, launch.Resolver{Dir: state.Packages, Key: key, Brief: true}), state, key, log, os.Stderr)
 	defer b.Close(ctx)
 	origin := broker.Origin{Transport: audit.TransportUnix, Caller: (*profile.Context)(req.Caller)}
 	return ops.Run(ctx, b, origin, req, progress), nil

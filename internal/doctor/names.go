@@ -37,7 +37,7 @@ func longNames(u *profile.Upstream, names []string) []Finding {
 	var always, merged []string
 	for _, name := range names {
 		switch {
-		case u.Policy.Decide(policy.Call{Upstream: u.Key, Tool: name}) != nil: // policy hides it from every client
+		case hidden(u.Policy, name): // policy hides it from every client
 		case len(name) > maxLength:
 			always = append(always, name)
 		case len(mergedEntry+"__"+name) > maxLength:
@@ -73,4 +73,9 @@ func affectedClients(server string, tool int) string {
 		}
 	}
 	return strings.Join(clients, ", ")
+}
+
+func hidden(rules policy.Rules, tool string) bool {
+	_, err := rules.Decide(policy.Call{Tool: tool, Listing: true})
+	return err != nil
 }

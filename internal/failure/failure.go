@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"sluice/internal/audit"
+	"sluice/internal/auth"
 	"sluice/internal/control"
 	"sluice/internal/policy"
 	"sluice/internal/profile"
@@ -32,6 +33,7 @@ const (
 	codeShutdown    = -31006
 	codeCancelled   = -31007
 	codeNotSent     = control.CodeNotSent
+	codeLogin       = -31009
 )
 
 // Class is a kind of failure.
@@ -53,6 +55,8 @@ var (
 	NeedsSession    = Class{"session_required", audit.PolicyDenied, jsonrpc.CodeInvalidRequest, control.KindUsage}
 	StartFailed     = Class{"start_failed", audit.UpstreamError, codeUnavailable, control.KindFailed}
 	UnsetVariable   = Class{"missing_variable", audit.UpstreamError, codeUnavailable, control.KindFailed}
+	NeedsLogin      = Class{"login_required", audit.UpstreamError, codeLogin, control.KindFailed}
+	Unreachable     = Class{"unreachable", audit.UpstreamError, codeUnavailable, control.KindFailed}
 	ServerError     = Class{"server_error", audit.UpstreamError, jsonrpc.CodeInternal, control.KindFailed}
 	BadReply        = Class{"bad_reply", audit.UpstreamError, codeLost, control.KindFailed}
 	Lost            = Class{"server_lost", audit.UpstreamError, codeLost, control.KindFailed}
@@ -146,6 +150,10 @@ func Classify(err error, upstream string, other Class) *Error {
 		return ErrCancelled
 	case other == StartFailed && platform.OutOfDescriptors(err): // not the server's fault, and no secret from a sandbox
 		c, err = OverLimit, errNoDescriptors
+	case errors.As(err, new(*auth.LoginError)):
+		c = NeedsLogin
+	case errors.As(err, new(*auth.TokenError)):
+		c = Unreachable
 	case isReply:
 		return ServerError.From(refused)
 	case errors.As(err, new(*policy.Refusal)):
@@ -168,6 +176,9 @@ func Classify(err error, upstream string, other Class) *Error {
 	}
 	return c.Errorf("upstream %s: %v", upstream, err)
 }
+
+// Is reports whether err is of that class.
+func Is(err error, c Class) bool { return err != nil && Classify(err, "", ServerError).Class == c }
 
 // Relayed is an error reply from a server of one era, for a client of another.
 func Relayed(reply *jsonrpc.Message, from, to mcp.Era) *Error {

@@ -13,21 +13,23 @@ type Hints struct {
 	Writes bool
 }
 
-// Rule is the profile field behind a refusal.
-type Rule string
+// Field is the profile field behind a refusal.
+type Field string
 
-// The rules that can refuse a tool.
+// The fields that can refuse a tool.
 const (
-	RuleDeny     Rule = "deny_tools"
-	RuleAllow    Rule = "allow_tools"
-	RuleReadOnly Rule = "read_only"
+	FieldDeny     Field = "deny_tools"
+	FieldAllow    Field = "allow_tools"
+	FieldReadOnly Field = "read_only"
 )
 
 // Refusal is the error for a tool that may not be called.
 type Refusal struct {
-	Tool string
-	Rule Rule
-	// Word is the mutation word that RuleReadOnly found. It is empty when the
+	Tool  string
+	Field Field
+	// Number is that of the entry of `rules` that refused, from 1, or zero.
+	Number int
+	// Word is the mutation word that FieldReadOnly found. It is empty when the
 	// tool was refused for its listing instead.
 	Word string
 	// Destructive is set if the listing says so, and not only that the tool writes.
@@ -38,9 +40,9 @@ func (r *Refusal) Error() string {
 	var cause string
 	fix := "add its exact name to read_only_except"
 	switch {
-	case r.Rule == RuleDeny:
+	case r.Field == FieldDeny:
 		cause, fix = "it is in deny_tools", "remove it from deny_tools"
-	case r.Rule == RuleAllow:
+	case r.Field == FieldAllow:
 		cause, fix = "it is not in allow_tools", "add its exact name to allow_tools"
 	case r.Word != "":
 		cause = fmt.Sprintf("the upstream is read_only and the name has the mutation word %q", r.Word)
@@ -59,24 +61,42 @@ type Call struct {
 	Agent, Transport string
 	Upstream, Tool   string
 	// Hints are zero until the tool's listing is known. They can only tighten the decision.
-	Hints Hints
-	// Arguments is a JSON object. It is nil when the question is whether to list the tool.
+	Hints  Hints
+	Listed bool
+	// Listing is set when the question is whether to list the tool.
+	Listing bool
+	// Arguments is a JSON object, or absent.
 	Arguments []byte
 }
 
-// Decide returns nil if the call is allowed, and otherwise a *Refusal.
-func (r Rules) Decide(c Call) error {
+// Decision is what is to happen to a call.
+type Decision struct {
+	Action Action
+	// Rule is the number of the entry of `rules` that decided, from 1, or zero.
+	Rule   int
+	Reason string
+}
+
+// Decide says what is to happen to a call. With Deny, the error is a *Refusal.
+func (r Rules) Decide(c Call) (Decision, error) {
+	if err := r.checkFields(c); err != nil {
+		return Decision{Action: Deny}, err
+	}
+	return Decision{}, nil
+}
+
+func (r Rules) checkFields(c Call) error {
 	switch {
 	case slices.Contains(r.Deny, c.Tool):
-		return &Refusal{Tool: c.Tool, Rule: RuleDeny}
+		return &Refusal{Tool: c.Tool, Field: FieldDeny}
 	case r.Allow != nil && !slices.Contains(r.Allow, c.Tool):
-		return &Refusal{Tool: c.Tool, Rule: RuleAllow}
+		return &Refusal{Tool: c.Tool, Field: FieldAllow}
 	case !r.ReadOnly || slices.Contains(r.ReadOnlyExcept, c.Tool):
 		return nil
 	}
 	destructive := c.Hints.Destructive && !c.Hints.ReadOnly
 	if word, ok := Mutates(c.Tool); ok || destructive || c.Hints.Writes {
-		return &Refusal{Tool: c.Tool, Rule: RuleReadOnly, Word: word, Destructive: destructive}
+		return &Refusal{Tool: c.Tool, Field: FieldReadOnly, Word: word, Destructive: destructive}
 	}
 	return nil
 }

@@ -43,22 +43,22 @@ func TestCheck(t *testing.T) {
 		rules Rules
 		tool  string
 		hints Hints
-		rule  Rule
+		rule  Field
 		fix   string
 	}{
 		{"no rules", Rules{}, "delete", destructive, "", ""},
 		{"allowed", Rules{Allow: []string{"a"}}, "a", Hints{}, "", ""},
-		{"allow is exact", Rules{Allow: []string{"a"}}, "A", Hints{}, RuleAllow, "to allow_tools"},
-		{"empty allow", Rules{Allow: []string{}}, "a", Hints{}, RuleAllow, "to allow_tools"},
-		{"deny wins", Rules{Allow: []string{"a"}, Deny: []string{"a"}, ReadOnlyExcept: []string{"a"}}, "a", Hints{}, RuleDeny, "from deny_tools"},
-		{"allow does not loosen", Rules{ReadOnly: true, Allow: []string{"drop"}}, "drop", Hints{}, RuleReadOnly, "read_only_except"},
-		{"hints do not loosen", readOnly, "drop", Hints{ReadOnly: true}, RuleReadOnly, `word "drop"`},
-		{"destructive", readOnly, "tidy", destructive, RuleReadOnly, "destructiveHint"},
+		{"allow is exact", Rules{Allow: []string{"a"}}, "A", Hints{}, FieldAllow, "to allow_tools"},
+		{"empty allow", Rules{Allow: []string{}}, "a", Hints{}, FieldAllow, "to allow_tools"},
+		{"deny wins", Rules{Allow: []string{"a"}, Deny: []string{"a"}, ReadOnlyExcept: []string{"a"}}, "a", Hints{}, FieldDeny, "from deny_tools"},
+		{"allow does not loosen", Rules{ReadOnly: true, Allow: []string{"drop"}}, "drop", Hints{}, FieldReadOnly, "read_only_except"},
+		{"hints do not loosen", readOnly, "drop", Hints{ReadOnly: true}, FieldReadOnly, `word "drop"`},
+		{"destructive", readOnly, "tidy", destructive, FieldReadOnly, "destructiveHint"},
 		{"destructive but read-only", readOnly, "tidy", Hints{ReadOnly: true, Destructive: true}, "", ""},
 		{"excepted", readOnly, "run_query", destructive, "", ""},
-		{"except is exact", readOnly, "run_Query", Hints{}, RuleReadOnly, "read_only_except"},
+		{"except is exact", readOnly, "run_Query", Hints{}, FieldReadOnly, "read_only_except"},
 	} {
-		err := c.rules.Decide(Call{Tool: c.tool, Hints: c.hints})
+		_, err := c.rules.Decide(Call{Tool: c.tool, Hints: c.hints})
 		if c.rule == "" {
 			if err != nil {
 				t.Errorf("%s: %v", c.name, err)
@@ -66,21 +66,22 @@ func TestCheck(t *testing.T) {
 			continue
 		}
 		refusal, ok := errors.AsType[*Refusal](err)
-		if !ok || refusal.Rule != c.rule || !strings.Contains(err.Error(), string(c.rule)) || !strings.Contains(err.Error(), c.fix) {
+		if !ok || refusal.Field != c.rule || !strings.Contains(err.Error(), string(c.rule)) || !strings.Contains(err.Error(), c.fix) {
 			t.Errorf("%s: got %v", c.name, err)
 		}
 	}
 }
 
 func TestRefusalKeepsANameAsShortText(t *testing.T) {
-	text := Rules{Allow: []string{}}.Decide(Call{Tool: "\x1b[2J" + strings.Repeat("x", 1<<20)}).Error()
+	_, err := Rules{Allow: []string{}}.Decide(Call{Tool: "\x1b[2J" + strings.Repeat("x", 1<<20)})
+	text := err.Error()
 	if len(text) > 500 || strings.Contains(text, "\x1b") {
 		t.Errorf("%.600q", text)
 	}
 }
 
 func TestEmptyRulesDoNotAllocate(t *testing.T) {
-	if n := testing.AllocsPerRun(100, func() { _ = Rules{}.Decide(Call{Tool: "deleteRecord"}) }); n != 0 {
+	if n := testing.AllocsPerRun(100, func() { _, _ = Rules{}.Decide(Call{Tool: "deleteRecord"}) }); n != 0 {
 		t.Errorf("%v allocations", n)
 	}
 }

@@ -103,8 +103,10 @@ func (d *decoder) upstreams(section, defaults value, qualifiers qualifierSet) []
 		}
 		// The defaults are also checked alone, because every upstream may override a bad one.
 		defaults.only(UpstreamFields(d.src)...)
-		if v := defaults.field("renamed_from"); v.set() {
-			v.fail("belongs to one upstream, and cannot be a default")
+		for _, name := range append([]string{"renamed_from"}, remoteFields...) {
+			if v := defaults.field(name); v.set() {
+				v.fail("belongs to one upstream, and cannot be a default")
+			}
 		}
 		entry{own: defaults, defaults: value{d: d}}.fields("")
 	}

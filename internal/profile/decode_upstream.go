@@ -31,6 +31,7 @@ func UpstreamFields(src Source) []string {
 		"inputs", "execution", "wsl_path_arguments", "shareable", "qualifier", "protocol", "concurrency", "start", "cache", "launcher",
 		"call_timeout_seconds", "idle_timeout_seconds", "startup_timeout_seconds", "failure_threshold",
 		"crash_threshold", "read_only", "read_only_except", "allow_tools", "deny_tools", "enabled", "renamed_from",
+		"url", "headers", "oauth", "rules",
 	}
 	if src.TOML() {
 		names = append(names, "idle_timeout_minutes")
@@ -42,18 +43,16 @@ func UpstreamFields(src Source) []string {
 type entry struct{ own, defaults value }
 
 func (e entry) field(name string) value {
-	if v := e.own.field(name); v.set() {
+	if v := e.own.field(name); v.set() || e.isRemote() && slices.Contains(processFields, name) {
 		return v
 	}
 	return e.defaults.field(name)
 }
 
+func (e entry) isRemote() bool { return e.own.get("url") != nil }
+
 // upstream decodes the entry and checks its fields against one another.
 func (e entry) upstream(key *textedit.Member, qualifiers qualifierSet) *Upstream {
-	if e.own.get("url") != nil {
-		e.own.field("url").fail("remote servers are not supported; leave this one in the agent's own configuration")
-		return newUpstream(key.Name)
-	}
 	e.own.only(UpstreamFields(e.own.d.src)...)
 	u := e.fields(key.Name)
 	u.RenamedFrom = e.own.field("renamed_from").names()
@@ -62,10 +61,33 @@ func (e entry) upstream(key *textedit.Member, qualifiers qualifierSet) *Upstream
 			e.own.field("renamed_from").fail("%v", err)
 		}
 	}
+	shareable := e.field("shareable").flag(false)
+	if e.isRemote() {
+		// Any server on HTTP has to take requests side by side.
+		u.Remote, u.Env, u.Parallel = e.remote(), nil, u.Parallel || !e.field("concurrency").set()
+	} else {
+		e.checkProcess(u, key)
+		u.PassCwd = e.field("pass_cwd").flag(u.Cwd == "" && !shareable && !e.own.d.src.TOML())
+	}
+	if shareable {
+		e.share(u, qualifiers)
+	} else if v := e.own.field("qualifier"); v.set() {
+		v.fail("needs `shareable: true`")
+	}
+	return u
+}
+
+// checkProcess checks the fields of an entry that has no `url`.
+func (e entry) checkProcess(u *Upstream, key *textedit.Member) {
 	if command := e.field("command"); command.set() {
 		checkCommand(u, command)
 	} else if e.own.Kind == textedit.Object || e.own.Kind == textedit.Null {
-		e.own.d.fail(key.Key.Pos, e.own.path, "`command` is required")
+		e.own.d.fail(key.Key.Pos, e.own.path, "`command` is required, or `url` for a remote server")
+	}
+	for _, name := range remoteFields {
+		if v := e.own.field(name); v.set() {
+			v.fail("is for a remote server, and needs a `url`")
+		}
 	}
 	if !u.WSLWindows {
 		if v := e.own.field("wsl_path_arguments"); v.set() && len(v.Members) > 0 {
@@ -74,15 +96,6 @@ func (e entry) upstream(key *textedit.Member, qualifiers qualifierSet) *Upstream
 		u.WSLPathArguments = nil
 	}
 	e.bindPlaceholder(u)
-
-	shareable := e.field("shareable").flag(false)
-	if shareable {
-		e.share(u, qualifiers)
-	} else if v := e.own.field("qualifier"); v.set() {
-		v.fail("needs `shareable: true`")
-	}
-	u.PassCwd = e.field("pass_cwd").flag(u.Cwd == "" && !shareable && !e.own.d.src.TOML())
-	return u
 }
 
 // fields decodes the fields that can be checked on their own.
@@ -90,7 +103,9 @@ func (e entry) fields(key string) *Upstream {
 	u := newUpstream(key)
 	u.Description = e.field("description").text()
 	u.Disabled = !e.field("enabled").flag(true)
-	e.field("transport").choice("stdio")
+	if !e.isRemote() {
+		e.field("transport").choice("stdio")
+	}
 	u.Command = e.field("command").text()
 	u.Args = arguments(e.field("args"))
 	u.Cwd = e.field("cwd").filePath()
@@ -113,6 +128,7 @@ func (e entry) fields(key string) *Upstream {
 		ReadOnlyExcept: e.field("read_only_except").names(),
 		Allow:          e.field("allow_tools").names(),
 		Deny:           e.field("deny_tools").names(),
+		List:           e.rules(),
 	}
 	e.timeouts(u)
 	return u

@@ -60,6 +60,9 @@ func (u *Upstream) ProcessDigest() [32]byte {
 	if u.KeepLauncher { // only then, so that stored entries and verdicts keep their names
 		d = d.text("launcher: keep")
 	}
+	if r := u.Remote; r != nil { // likewise
+		d = d.list(r.texts()).vars(r.Headers).text(r.OAuth.ClientMetadataURL)
+	}
 	if u.Disabled { // likewise
 		d = d.text("disabled")
 	}

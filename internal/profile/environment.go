@@ -70,7 +70,7 @@ func expand(text string, getenv func(string) (string, bool)) (string, error) {
 	}
 }
 
-// References returns the names of the variables that `env` and `allowed_roots` refer to, sorted.
+// References returns the names of the variables that the entry refers to, sorted.
 func (u *Upstream) References() []string {
 	return slices.DeleteFunc(u.allReferences(), func(name string) bool { return strings.HasPrefix(name, secretPrefix) })
 }
@@ -90,6 +90,11 @@ func (u *Upstream) allReferences() []string {
 	var names []string
 	for _, v := range u.Env {
 		names = append(names, references(v.Value)...)
+	}
+	if u.Remote != nil {
+		for _, text := range u.Remote.texts() {
+			names = append(names, references(text)...)
+		}
 	}
 	if u.Input != nil {
 		for _, root := range u.Input.AllowedRoots {

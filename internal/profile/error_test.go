@@ -76,7 +76,7 @@ func TestProfileRefusals(t *testing.T) {
 		{top + "  a: {command: ‸npx -y srv}\n", "its arguments in `args`"},
 		{top + "  a: {command: ‸[npx, srv]}\n", "not a list"},
 		{top + "  a: {command: ‸'${HOME}/srv'}\n", "not expanded"},
-		{top + "  a: {url: ‸'http://127.0.0.1/mcp'}\n", "remote servers are not supported"},
+		{top + "  a: {url: ‸'127.0.0.1/mcp'}\n", "must be an http or https URL"},
 		{server + "qualifiers: {q: ‸{}}\n", "needs `tools`"},
 		{server + "qualifiers: {q: {surface: ‸abc}}\n", "64 lowercase hex"},
 		{server + "qualifiers: {q: {tools: [t], probes: [‸{arguments: {}}]}}\n", "needs `call`"},

@@ -34,6 +34,10 @@ func (c Context) LookupEnv(name string) (string, bool) {
 
 // Launch is how to start one worker.
 type Launch struct {
+	// Remote is nil for a process. Otherwise Args holds only the URL as written, Named the
+	// headers and the values of references, and Env the caller's proxy and CA variables, among others.
+	Remote *Endpoint
+
 	Args  []string // argv, with argv[0]
 	Dir   string
 	Env   []string // sorted
@@ -63,6 +67,9 @@ var (
 // context. workspace is the authorised text for the placeholder. It touches no
 // file. A reference that is not set gives a *MissingVariableError.
 func (u *Upstream) Launch(caller *Context, broker Context, secrets Secrets, workspace string) (*Launch, error) {
+	if u.Remote != nil {
+		return remoteLaunch(u, caller, broker, secrets)
+	}
 	l := &Launch{Args: slices.Concat([]string{u.Command}, u.Args), Dir: broker.Dir, Secrets: secrets, passesAll: slices.Contains(u.PassEnv, "*")}
 	if u.Input != nil {
 		if workspace == "" {

@@ -100,6 +100,8 @@ type Upstream struct {
 	// RenamedFrom holds its former keys, by which clients that were set up before a rename still find it.
 	RenamedFrom []string
 
+	// Remote is nil for a server that runs as a command. Otherwise the fields from Command to WSLPathArguments are zero, but for Root.
+	Remote   *Remote
 	Command  string
 	Args     []string
 	Cwd      string // absolute, or empty

@@ -45,7 +45,7 @@ func TestAFaultyEntryCostsOnlyItself(t *testing.T) {
 		"  b: {command: new, deny_tools: [x,\u00a0y]}\n":                         "no-break space",
 		"  b:\n    command:\u00a0new\n":                                          "no-break space",
 		"  b: {command: !tag new}\n":                                             "tags",
-		"  b: {url: x}\n":                                                        "remote",
+		"  b: {url: x}\n":                                                        "http or https URL",
 		"  b:\n":                                                                 "`command` is required",
 		"  b: {command: new, shareable: true, qualifier: q}\n":                   "no qualifier",
 		"  c: &c {command: new, read_olny: true}\n  b: *c\n":                     "read_olny",

@@ -24,7 +24,7 @@ func (l *Launch) Names(name string) bool {
 // Withheld returns the names of the caller's variables that a launch does not
 // hand on, but for bookkeeping. The caller is nil if it has no context.
 func (l *Launch) Withheld(caller *Context) []string {
-	if caller == nil {
+	if caller == nil || l.Remote != nil {
 		return nil
 	}
 	var names []string

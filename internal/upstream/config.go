@@ -43,6 +43,12 @@ type Entry struct {
 
 func newEntry(u *profile.Upstream) *Entry { return &Entry{u, u.ProcessDigest(), u.Secrets()} }
 
+// Guarded reports whether any of the upstream's tools may be refused.
+func (e *Entry) Guarded() bool { return e.Policy.Restricts() }
+
+// JudgesListings reports whether a refusal may depend on how the server lists the tool.
+func (e *Entry) JudgesListings() bool { return e.Policy.NeedsHints() }
+
 func newConfig(s Settings, old *Config) *Config {
 	c := &Config{Settings: s, entries: map[string]*Entry{}, secrets: old.secrets}
 	for _, u := range s.Profile.Upstreams {

@@ -117,7 +117,7 @@ func (b *Binding) List(ctx context.Context, client mcp.Client, kind mcp.Kind) (*
 // failed to start, most likely because that worker holds a lock or a port.
 func (b *Binding) borrow(kind mcp.Kind, cause error) (*Listing, error) {
 	t, err := b.Target()
-	if err != nil || !b.owner.Shell || kind == HelloOnly || failure.Classify(cause, "", failure.ServerError).Class != failure.StartFailed {
+	if err != nil || !b.owner.Shell || kind == HelloOnly || !failure.Is(cause, failure.StartFailed) {
 		return nil, cause
 	}
 	if w := b.owner.manager.Pool.PeekAny(t.key(nil, true)); w != nil && w.Lists.Fresh()[kind] != nil {
@@ -142,7 +142,7 @@ func (b *Binding) fillCatalog(ctx context.Context, client mcp.Client, t *Target,
 				return nil
 			case b.owner.life.Err() != nil:
 				return nil //nolint:nilerr // that this owner has gone is no reason for the others to fail
-			case failure.Classify(err, "", failure.ServerError).Class != failure.OverLimit || !b.owner.Merged || !starting && !m.Pool.Starting():
+			case !failure.Is(err, failure.OverLimit) || !b.owner.Merged || !starting && !m.Pool.Starting():
 				return err
 			}
 			// Workers that are starting will soon be idle and make room. Without

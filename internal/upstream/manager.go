@@ -46,6 +46,7 @@ type Manager struct {
 	catalog  *catalog.Cache
 	sharing  sharing
 	packages packages
+	pins     pins
 	jobs     *jobs
 	owners   sync.Map // each open *Owner
 	emptyDir string   // where a server runs that must not run in a project
@@ -61,6 +62,8 @@ type Change struct {
 	Key           string
 	Kind          mcp.Kind
 	Before, After *Listing
+	// Unknown is set if the lists that clients have are void, and no newer ones have been read.
+	Unknown bool
 }
 
 // NewManager returns a manager that keeps its cache and verdicts in state, and
@@ -71,7 +74,7 @@ func NewManager(s Settings, launcher Launcher, state paths.State, key privfile.K
 		catalog: catalog.Open(state.Catalog, key), jobs: newJobs(stderr), emptyDir: state.Work, refreshing: make(chan struct{}, 1),
 	}
 	m.sharing.manager, m.sharing.verdicts = m, qualify.NewStore(state.Verdicts, key)
-	m.packages.manager = m
+	m.packages.manager, m.pins.manager = m, m
 	m.packages.launcher, _ = launcher.(PackageLauncher)
 	m.config.Store(newConfig(s, &Config{secrets: secret.Open(state.Secrets)}))
 	return m
@@ -105,8 +108,8 @@ func (m *Manager) Qualify(ctx context.Context, config *Config, e *Entry, caller 
 	return verdict
 }
 
-// Problems names the upstreams that ask to be shared and are not.
-func (m *Manager) Problems() []string { return m.sharing.problems() }
+// Problems names the upstreams that ask to be shared and are not, and what pins withhold.
+func (m *Manager) Problems() []string { return append(m.sharing.problems(), m.pins.problems()...) }
 
 // DropCached forgets what the catalog has for an upstream, and has a floating version resolved again.
 func (m *Manager) DropCached(key string) {
@@ -125,6 +128,13 @@ func (m *Manager) Restart(key, label string) int {
 	m.slow.forget(key)
 	m.packages.expire(key)
 	return m.Pool.Restart(key, label)
+}
+
+// AccountChanged follows a login or a logout. The upstream's sessions and lists were those of the former account.
+func (m *Manager) AccountChanged(key string) {
+	m.Restart(key, "")
+	m.catalog.Drop(key)
+	m.Changes.Put(Change{Key: key, Unknown: true})
 }
 
 // Closed reports whether Close has been called.

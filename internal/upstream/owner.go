@@ -62,7 +62,7 @@ func (c *Caller) Extensible(shared bool) bool { return c.Direct() && !shared }
 // MayRelay reports whether a method outside the protocol's core may reach a
 // worker. Under a policy only those of tasks may, as any other could do what the policy forbids.
 func (c *Caller) MayRelay(method string, e *Entry, shared bool) bool {
-	return c.Extensible(shared) && (!e.Policy.Restricts() || mcp.IsKnownTaskMethod(method) || method == mcp.Progress)
+	return c.Extensible(shared) && (!e.Guarded() || mcp.IsKnownTaskMethod(method) || method == mcp.Progress)
 }
 
 // Present returns the client as a worker is told of it.

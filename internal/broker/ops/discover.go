@@ -12,7 +12,6 @@ import (
 	"sluice/internal/broker/view"
 	"sluice/internal/control"
 	"sluice/internal/failure"
-	"sluice/internal/policy"
 	"sluice/internal/protocol/mcp"
 	"sluice/internal/tools/search"
 	"sluice/internal/upstream"
@@ -31,7 +30,7 @@ func (c *command) discover(ctx context.Context, s *broker.Session) error {
 		return failure.Invalid.Errorf("the query is longer than %d bytes", view.MaxSelector)
 	}
 	if e := c.broker.Upstreams.Config().Entry(c.Upstream); e != nil && c.Op == control.OpDescribe {
-		if err := v.Decide(e, c.Tool, policy.Hints{}, nil); err != nil { // before anything starts
+		if err := v.Hides(e, c.Tool, nil); err != nil { // before anything starts
 			return err
 		}
 	}
@@ -98,7 +97,7 @@ func (c *command) refresh(ctx context.Context, b *upstream.Binding, kinds ...mcp
 func (c *command) listing(v *view.View, r upstream.Result) control.Listing {
 	l := control.Listing{Upstream: r.Key}
 	if r.Err != nil {
-		l.Error = c.origin.Explain(r.Err, r.Key).Message
+		l.Error, l.NeedsLogin = c.origin.Explain(r.Err, r.Key).Message, failure.Is(r.Err, failure.NeedsLogin)
 		return l
 	}
 	items := r.List.Items
@@ -118,7 +117,7 @@ func (c *command) describe(v *view.View, l *upstream.Listing) error {
 	if err != nil {
 		return err
 	}
-	if err := v.Decide(l.Entry, tool.Name, tool.Hints, nil); err != nil {
+	if err := v.Hides(l.Entry, tool.Name, tool); err != nil {
 		return err
 	}
 	c.response.Listings = []control.Listing{{Upstream: c.Upstream, Tools: []jsontext.Value{tool.Definition.Raw}}}

@@ -32,6 +32,8 @@ func manage(c *command) error {
 		resp.Footprint = upstream.Footprint(upstreams, resp.Workers)
 	case control.OpStderr:
 		resp.Note = upstreams.Pool.Log(c.Upstream).Last(64 << 10)
+	case control.OpAccount:
+		upstreams.AccountChanged(c.Upstream)
 	case control.OpRestart:
 		c.broker.Workspaces.Forget(c.Upstream, c.Session)
 		resp.Note = fmt.Sprintf("restarted %s: stopped %d running, and the next call starts a fresh one", c.Upstream, upstreams.Restart(c.Upstream, c.Session))

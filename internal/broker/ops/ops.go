@@ -74,6 +74,10 @@ func (c *command) dispatch(ctx context.Context) error {
 			return failure.Invalid.Errorf("name the upstream")
 		}
 		return c.inSession(ctx, c.getContent)
+	case control.OpDecide, control.OpWaiting, control.OpApprove:
+		return approve(ctx, c)
+	case control.OpPin:
+		return inspectPin(ctx, c)
 	case control.OpQualify:
 		return qualify(ctx, c)
 	}

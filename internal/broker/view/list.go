@@ -57,12 +57,21 @@ func (v *View) listSole(ctx context.Context, client mcp.Client, kind mcp.Kind) (
 	b, err := v.Sole()
 	if err != nil {
 		if e := v.entry(v.selection().single); e != nil && e.Disabled {
-			// Every kind of list is declared, since the client asks only once and the server may come back with any.
-			return &upstream.Listing{Entry: e, Hello: new(mcp.OwnHello(false, "")), List: mcp.NewList(kind, nil)}, nil
+			return standIn(e, kind), nil
 		}
 		return nil, err
 	}
-	return b.List(ctx, client, kind)
+	l, err := b.List(ctx, client, kind)
+	if e := v.entry(b.Key); e != nil && !v.owner.Shell && failure.Is(err, failure.NeedsLogin) {
+		return standIn(e, kind), nil
+	}
+	return l, err
+}
+
+// standIn keeps an agent connected to a server that is disabled or needs a login. Every kind
+// of list is declared, since the client asks only once and the server may come back with any.
+func standIn(e *upstream.Entry, kind mcp.Kind) *upstream.Listing {
+	return &upstream.Listing{Entry: e, Hello: new(mcp.OwnHello(false, "")), List: mcp.NewList(kind, nil)}
 }
 
 // List returns the result of a request for a list, as one page.
@@ -128,7 +137,7 @@ func (v *View) checkSelectedTools(results []upstream.Result) error {
 			}
 			var names []string
 			for _, item := range r.List.Items {
-				if v.Decide(r.Entry, item.Name, item.Hints, nil) == nil {
+				if v.Hides(r.Entry, item.Name, item) == nil {
 					names = append(names, key+Separator+item.Name)
 				}
 			}

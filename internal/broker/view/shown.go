@@ -121,6 +121,7 @@ func (s *Shown) Changed(changes []upstream.Change) (changed [mcp.Kinds]bool) {
 			continue
 		}
 		now, differs := s.compare(before, suspect, kind, client)
+		differs = differs || slices.ContainsFunc(changes, func(c upstream.Change) bool { _, shown := before[c.Key]; return c.Unknown && shown })
 		s.mu.Lock()
 		switch s.postponed = s.requests > 0; {
 		case s.postponed:

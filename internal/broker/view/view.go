@@ -138,11 +138,22 @@ func (v *View) Route(client mcp.Client, kind mcp.Kind, name string) (*upstream.B
 	return nil, noSuch(kind, name, names)
 }
 
-// Decide applies an upstream's policy to a call of a tool from this session.
-func (v *View) Decide(e *upstream.Entry, tool string, hints policy.Hints, arguments []byte) error {
-	return e.Policy.Decide(policy.Call{
-		Agent: v.owner.Agent, Transport: string(v.transport), Upstream: e.Key, Tool: tool, Hints: hints, Arguments: arguments,
-	})
+// Decide applies an upstream's policy to a call from this session. The item is nil until the tool's listing is known.
+func (v *View) Decide(e *upstream.Entry, tool string, item *mcp.Item, arguments []byte) (policy.Decision, error) {
+	return v.decide(e, item, policy.Call{Tool: tool, Arguments: arguments})
+}
+
+// Hides says why a tool is left out of this session's lists, or returns nil.
+func (v *View) Hides(e *upstream.Entry, tool string, item *mcp.Item) error {
+	_, err := v.decide(e, item, policy.Call{Tool: tool, Listing: true})
+	return err
+}
+
+func (v *View) decide(e *upstream.Entry, item *mcp.Item, call policy.Call) (policy.Decision, error) {
+	if call.Agent, call.Transport, call.Upstream = v.owner.Agent, string(v.transport), e.Key; item != nil {
+		call.Hints, call.Listed = item.Hints, true
+	}
+	return e.Policy.Decide(call)
 }
 
 // Extended reports whether tasks, extensions and experiments pass between the client and the server.
@@ -165,7 +176,7 @@ func (v *View) Visible(l *upstream.Listing, kind mcp.Kind, client mcp.Client) []
 	}
 	rendering, tools := v.rendering(l, client), make([]*mcp.Item, 0, len(l.List.Items))
 	for _, tool := range l.List.Items {
-		if rendering.Shows(tool) && (!tool.AppOnly || !v.owner.Shell) && v.selection().includesTool(l.Entry.Key, tool.Name) && v.Decide(l.Entry, tool.Name, tool.Hints, nil) == nil {
+		if rendering.Shows(tool) && (!tool.AppOnly || !v.owner.Shell) && v.selection().includesTool(l.Entry.Key, tool.Name) && v.Hides(l.Entry, tool.Name, tool) == nil {
 			tools = append(tools, tool)
 		}
 	}

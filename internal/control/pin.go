@@ -1,0 +1,4 @@
+package control
+
+// OpPin asks what Upstream lists, for `pin` and `diff`. It is available only through the socket.
+const OpPin Op = "pin"
