@@ -37,6 +37,8 @@ type Entry struct {
 	Subject
 	DurationMS float64 `json:"duration_ms"`
 	ErrorClass string  `json:"error_class"`
+	Rule       int     `json:"rule,omitzero"`
+	Approval   string  `json:"approval,omitzero"`
 }
 
 // Parse reads a line that Tail or Follow has given.

@@ -54,6 +54,18 @@ const (
 	Shutdown      Outcome = "shutdown"
 )
 
+// Approval is what came of asking a person whether a call may be made.
+type Approval string
+
+// The ends of a question. The client is the calling agent's program, and the host is `sluice approve`.
+const (
+	ClientAllowed Approval = "client_allowed"
+	ClientRefused Approval = "client_refused"
+	HostAllowed   Approval = "host_allowed"
+	HostRefused   Approval = "host_refused"
+	Unanswered    Approval = "unanswered"
+)
+
 // Record is one line of the audit log. Empty strings are written as null.
 type Record struct {
 	Time                  time.Time // zero means now
@@ -63,6 +75,9 @@ type Record struct {
 	Duration              time.Duration
 	Outcome               Outcome
 	ErrorClass            string
+	// Rule is the number of the rule that decided a call. It and Approval are left out if they are zero.
+	Rule     int
+	Approval Approval
 	// Result is never written: only its length and SHA-256 are.
 	Result []byte
 }
@@ -84,6 +99,12 @@ func (r *Record) appendLine(b []byte) []byte {
 	b = appendDuration(b, r.Duration)
 	b = appendName(b, "outcome", string(r.Outcome))
 	b = appendName(b, "error_class", r.ErrorClass)
+	if r.Rule > 0 {
+		b = strconv.AppendInt(append(b, `,"rule":`...), int64(r.Rule), 10)
+	}
+	if r.Approval != "" {
+		b = appendName(b, "approval", string(r.Approval))
+	}
 	if len(r.Result) == 0 {
 		b = append(b, `,"result_bytes":null,"result_sha256":null`...)
 	} else {

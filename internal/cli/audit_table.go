@@ -22,8 +22,18 @@ func recordHeader() []string {
 
 func recordRow(e audit.Entry) []string {
 	outcome := e.Outcome
+	var details []string
 	if e.ErrorClass != "" && !strings.HasPrefix(outcome, e.ErrorClass) {
-		outcome += " (" + e.ErrorClass + ")"
+		details = append(details, e.ErrorClass)
+	}
+	if e.Rule > 0 {
+		details = append(details, "rule "+strconv.Itoa(e.Rule))
+	}
+	if e.Approval != "" {
+		details = append(details, e.Approval)
+	}
+	if details != nil {
+		outcome += " (" + strings.Join(details, ", ") + ")"
 	}
 	return []string{localTime(e.Timestamp), e.Agent, e.Operation, auditedTool(e.Upstream, e.Tool), milliseconds(&e.DurationMS), outcome}
 }

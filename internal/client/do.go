@@ -81,7 +81,7 @@ func route(ctx context.Context, src profile.Source, req *control.Request, o Opti
 		// The daemon would ignore the caller's environment, which has no place in a workspace.
 		bare := *req
 		bare.Caller = nil
-		resp, err := bridge.Do(ctx, dir, &bare)
+		resp, err := bridge.Do(ctx, dir, &bare, o.Progress)
 		if !errors.Is(err, bridge.ErrNoDaemon) {
 			return resp, err
 		}

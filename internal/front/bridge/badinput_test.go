@@ -87,7 +87,7 @@ func TestTheClientSendsNothingPastTheLimit(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	var refused *control.Error
-	if _, err := deliver(t.Context(), r.dir, make([]byte, maxRequestBytes+1), ask("")); !errors.As(err, &refused) || len(files(r.dir)) > 0 {
+	if _, err := deliver(t.Context(), r.dir, make([]byte, maxRequestBytes+1), ask(""), nil); !errors.As(err, &refused) || len(files(r.dir)) > 0 {
 		t.Errorf("got %v, and left %v", err, files(r.dir))
 	}
 }

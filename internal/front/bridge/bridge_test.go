@@ -26,7 +26,7 @@ func TestCallersAtOnceGetTheirOwnAnswersAndLeaveNothing(t *testing.T) {
 		callers.Go(func() {
 			for j := range 10 {
 				query := fmt.Sprint(i, "/", j)
-				if resp, err := Do(t.Context(), r.dir, ask(query)); err != nil || resp.Note != query {
+				if resp, err := Do(t.Context(), r.dir, ask(query), nil); err != nil || resp.Note != query {
 					t.Errorf("%s got %+v, %v", query, resp, err)
 				}
 			}
@@ -51,7 +51,7 @@ func TestResultsPassByteForByte(t *testing.T) {
 	})
 	must(t, err)
 	defer s.Close()
-	resp, err := Do(t.Context(), dir, &control.Request{Version: control.Version, Op: control.OpCall, Arguments: jsontext.Value(odd)})
+	resp, err := Do(t.Context(), dir, &control.Request{Version: control.Version, Op: control.OpCall, Arguments: jsontext.Value(odd)}, nil)
 	must(t, err)
 	if string(resp.Result) != result || !resp.IsError || resp.Version != control.Version || resp.Release == "" {
 		t.Errorf("got %+v with the result %s", resp, resp.Result)
@@ -108,7 +108,7 @@ func TestASlowCallHoldsUpNoOther(t *testing.T) {
 func TestAPanicCostsOneRequest(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	resp, err := Do(t.Context(), r.dir, ask("panic"))
+	resp, err := Do(t.Context(), r.dir, ask("panic"), nil)
 	if err != nil || resp.Error == nil || !strings.Contains(resp.Error.Message, "unknown") {
 		t.Errorf("got %+v, %v", resp, err)
 	}
@@ -226,7 +226,7 @@ func TestNoDaemon(t *testing.T) {
 	stopped.Close()
 	spawn(t, "daemon", killed)()
 	for _, dir := range []string{stopped.dir, killed, absent, t.TempDir()} {
-		if _, err := Do(t.Context(), dir, ask("x")); !errors.Is(err, ErrNoDaemon) || len(files(dir)) > 0 {
+		if _, err := Do(t.Context(), dir, ask("x"), nil); !errors.Is(err, ErrNoDaemon) || len(files(dir)) > 0 {
 			t.Errorf("%s: got %v, and left %v", dir, err, files(dir))
 		}
 	}
@@ -268,7 +268,7 @@ func TestCloseAnswersThoseInFlightAndTurnsAwayTheRest(t *testing.T) {
 	<-r.held
 	go r.Close()
 	<-r.closing
-	if _, err := Do(t.Context(), r.dir, ask("late")); !errors.Is(err, ErrNoDaemon) {
+	if _, err := Do(t.Context(), r.dir, ask("late"), nil); !errors.Is(err, ErrNoDaemon) {
 		t.Errorf("a newcomer got %v", err)
 	}
 	if _, err := Serve(r.dir, r.handle); !errors.Is(err, errServed) {
@@ -295,7 +295,7 @@ func TestStopIsAnsweredAndReturnsOnceTheBridgeIsFree(t *testing.T) {
 		})
 		must(t, err)
 		server <- s
-		resp, err := Do(t.Context(), dir, &control.Request{Version: control.Version, Op: control.OpStop})
+		resp, err := Do(t.Context(), dir, &control.Request{Version: control.Version, Op: control.OpStop}, nil)
 		if err != nil || resp.Note != "stopped" {
 			t.Fatalf("got %+v, %v", resp, err)
 		}
@@ -313,7 +313,7 @@ func TestPastTheLimitInFlightOneRequestIsRefused(t *testing.T) {
 		r.drop(strconv.Itoa(i)+messageSuffix, askText("hold"))
 		<-r.held
 	}
-	resp, err := Do(t.Context(), r.dir, ask("one more"))
+	resp, err := Do(t.Context(), r.dir, ask("one more"), nil)
 	if err != nil || resp.Error == nil || !strings.Contains(resp.Error.Message, "limit") {
 		t.Errorf("got %+v, %v", resp, err)
 	}

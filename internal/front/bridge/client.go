@@ -32,7 +32,8 @@ const (
 
 // Do sends a request once, and returns its answer. Cancelling ctx, or ending
 // the process, cancels the request. After a stop, it waits for the bridge to close.
-func Do(ctx context.Context, dir string, req *control.Request) (*control.Response, error) {
+// If the request has to wait for a person, notify is told so, unless it is nil.
+func Do(ctx context.Context, dir string, req *control.Request, notify func(string)) (*control.Response, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -40,13 +41,13 @@ func Do(ctx context.Context, dir string, req *control.Request) (*control.Respons
 	if err != nil {
 		return nil, err
 	}
-	return deliver(ctx, dir, data, req)
+	return deliver(ctx, dir, data, req, notify)
 }
 
 // errReplaced means that a request was withdrawn from a daemon that has made way for another.
 var errReplaced = fmt.Errorf("%w", ErrNoDaemon)
 
-func deliver(ctx context.Context, dir string, data []byte, req *control.Request) (*control.Response, error) {
+func deliver(ctx context.Context, dir string, data []byte, req *control.Request, notify func(string)) (*control.Response, error) {
 	if len(data) > maxRequestBytes {
 		return nil, tooLarge(int64(len(data)))
 	}
@@ -55,9 +56,10 @@ func deliver(ctx context.Context, dir string, data []byte, req *control.Request)
 		return nil, err
 	}
 	defer x.close()
+	x.notify = notify
 	resp, err := x.awaitWatching(ctx, dir, req)
 	if errors.Is(err, errReplaced) {
-		return deliver(ctx, dir, data, req)
+		return deliver(ctx, dir, data, req, notify)
 	}
 	if err == nil && req.Op == control.OpStop && resp.Error == nil {
 		for begun := time.Now(); err == nil && x.lock.Locked() && time.Since(begun) < stopTimeout; {
@@ -95,7 +97,8 @@ type exchange struct {
 	root          nofollow.Dir
 	lock, request *nofollow.File
 	name          string
-	finishing     atomic.Bool // its daemon takes no more requests, and so no pings
+	finishing     atomic.Bool  // its daemon takes no more requests, and so no pings
+	notify        func(string) // nil once the notice has been shown
 }
 
 func send(dir string, data []byte) (*exchange, error) {
@@ -180,6 +183,7 @@ func (x *exchange) await(ctx context.Context, slow func()) (*control.Response, e
 		var lost error
 		if time.Since(begun) > 2*time.Millisecond {
 			lost = x.check()
+			x.showNotice()
 		}
 		f, err := x.root.OpenIn(responses, x.name)
 		switch {
@@ -218,6 +222,21 @@ func (x *exchange) check() error {
 		return nil
 	}
 	return ErrLost
+}
+
+func (x *exchange) showNotice() {
+	if x.notify == nil {
+		return
+	}
+	f, err := x.root.OpenIn(responses, x.name+noticeSuffix)
+	if err != nil {
+		return
+	}
+	defer f.Close()
+	if resp, err := readResponse(f); err == nil {
+		x.notify(resp.Progress)
+	}
+	x.notify = nil
 }
 
 func readResponse(f *nofollow.File) (*control.Response, error) {

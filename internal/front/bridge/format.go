@@ -39,6 +39,7 @@ const (
 const (
 	messageSuffix = ".json"
 	heldSuffix    = ".held.json" // its client locks it for as long as it waits
+	noticeSuffix  = ".notice"    // follows a request's name in responses/, while it waits for a person
 )
 
 const (

@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 		_, _ = io.Copy(io.Discard, os.Stdin)
 	case "client":
 		fmt.Println(nil)
-		_, _ = Do(context.Background(), os.Args[1], ask("hold"))
+		_, _ = Do(context.Background(), os.Args[1], ask("hold"), nil)
 	default:
 		goleak.VerifyTestMain(m)
 	}
@@ -126,13 +126,13 @@ func (r *rig) path(names ...string) string {
 }
 
 func (r *rig) answers() bool {
-	resp, err := Do(r.t.Context(), r.dir, ask("ping"))
+	resp, err := Do(r.t.Context(), r.dir, ask("ping"), nil)
 	return err == nil && resp.Note == "ping"
 }
 
 func (r *rig) mustAnswer() {
 	r.t.Helper()
-	if resp, err := Do(r.t.Context(), r.dir, ask("ping")); err != nil || resp.Note != "ping" {
+	if resp, err := Do(r.t.Context(), r.dir, ask("ping"), nil); err != nil || resp.Note != "ping" {
 		r.t.Fatalf("got %+v, %v; want the answer ping", resp, err)
 	}
 }
@@ -173,7 +173,7 @@ type outcome struct {
 func start(ctx context.Context, dir string, req *control.Request) <-chan outcome {
 	done := make(chan outcome, 1)
 	go func() {
-		resp, err := Do(ctx, dir, req)
+		resp, err := Do(ctx, dir, req, nil)
 		done <- outcome{resp, err}
 	}()
 	return done

@@ -114,7 +114,7 @@ func (s *Server) run(name string, f *nofollow.File) {
 		return
 	}
 	if !gone() {
-		if resp := s.callHandler(req, gone); !gone() {
+		if resp := s.callHandler(name, req, gone); !gone() {
 			s.answer(name, resp)
 			return
 		}
@@ -123,8 +123,10 @@ func (s *Server) run(name string, f *nofollow.File) {
 }
 
 // callHandler runs the handler, and cancels it if the client has gone.
-func (s *Server) callHandler(req *control.Request, gone func() bool) *control.Response {
-	ctx, cancel := context.WithCancel(context.Background())
+func (s *Server) callHandler(name string, req *control.Request, gone func() bool) *control.Response {
+	n := &notice{directory: s.directory, name: name + noticeSuffix}
+	defer n.remove()
+	ctx, cancel := context.WithCancel(context.WithValue(context.Background(), noticeKey{}, n))
 	defer cancel()
 	answered := make(chan *control.Response, 1)
 	go func() {
@@ -176,25 +178,26 @@ func (s *Server) reject(name string, why *control.Error) {
 
 // respond falls back on a short error, which a full disk may still have room for.
 func respond(root nofollow.Dir, name string, resp *control.Response) error {
-	write := func(resp *control.Response) error {
-		parts, err := encodeResponse(*resp)
-		if err != nil {
-			return errors.New("it is not valid JSON")
-		}
-		return root.In(responses, func(d nofollow.Dir) error {
-			f, err := d.Publish(name, false, parts...)
-			if err == nil {
-				f.Close()
-			}
-			return err
-		})
-	}
-	err := write(resp)
-	for begun := time.Now(); platform.OutOfDescriptors(err) && time.Since(begun) < shortageWait; err = write(resp) {
+	err := publish(root, name, resp)
+	for begun := time.Now(); platform.OutOfDescriptors(err) && time.Since(begun) < shortageWait; err = publish(root, name, resp) {
 		time.Sleep(clientCheckEvery)
 	}
 	if err != nil {
-		return write(refusal(control.Errorf(control.KindFailed, "the request was served, but its answer could not be written to the bridge: %v", err)))
+		return publish(root, name, refusal(control.Errorf(control.KindFailed, "the request was served, but its answer could not be written to the bridge: %v", err)))
 	}
 	return nil
+}
+
+func publish(root nofollow.Dir, name string, resp *control.Response) error {
+	parts, err := encodeResponse(*resp)
+	if err != nil {
+		return errors.New("it is not valid JSON")
+	}
+	return root.In(responses, func(d nofollow.Dir) error {
+		f, err := d.Publish(name, false, parts...)
+		if err == nil {
+			f.Close()
+		}
+		return err
+	})
 }
