@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync"
 
-	"sluice/internal/failure"
+	"sluice/internal/broker/interact"
 	"sluice/internal/protocol/jsonrpc"
 	"sluice/internal/protocol/mcp"
 )
@@ -13,7 +13,7 @@ import (
 // returns runs them side by side, gives send what comes before their replies,
 // one message at a time, and returns the array of replies, or nil for none.
 func (s *Session) AcceptBatch(ctx context.Context, elements [][]byte) func(send func(*jsonrpc.Message) error) []byte {
-	out := new(batch)
+	out := new(interact.Batch)
 	var requests []*Request
 	for _, element := range elements {
 		switch m, err := jsonrpc.Parse(element); {
@@ -28,47 +28,12 @@ func (s *Session) AcceptBatch(ctx context.Context, elements [][]byte) func(send 
 		}
 	}
 	return func(send func(*jsonrpc.Message) error) []byte {
-		out.send = send
+		out.Forward = send
 		var wg sync.WaitGroup
 		for _, r := range requests {
 			wg.Go(func() { r.Run(out) })
 		}
-		if wg.Wait(); len(out.replies) == 0 {
-			return nil
-		}
-		return jsonrpc.Array(out.replies)
+		wg.Wait()
+		return out.Replies()
 	}
-}
-
-type batch struct {
-	mu      sync.Mutex // guards the rest
-	send    func(*jsonrpc.Message) error
-	replies [][]byte
-	size    int
-}
-
-func (b *batch) Send(m *jsonrpc.Message) error {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.send(m)
-}
-
-func (b *batch) Reply(m *jsonrpc.Message) {
-	if m == nil {
-		return
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.size+m.Size() > jsonrpc.MaxMessage {
-		m = failure.OverLimit.Errorf("the request was served, but the batch's replies pass %d MiB", jsonrpc.MaxMessage>>20).Reply(m.ID)
-	}
-	b.replies, b.size = append(b.replies, m.Bytes()), b.size+m.Size()
-}
-
-// CheckBatch refuses a batch from a client whose revision has none.
-func CheckBatch(revision mcp.Revision) *jsonrpc.Error {
-	if revision != mcp.WithBatches {
-		return jsonrpc.Errorf(jsonrpc.CodeInvalidRequest, "batches are accepted only in a session of revision %s; send each message by itself", mcp.WithBatches)
-	}
-	return nil
 }

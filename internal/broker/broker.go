@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"sluice/internal/audit"
+	"sluice/internal/broker/approval"
 	"sluice/internal/broker/view"
 	"sluice/internal/failure"
 	"sluice/internal/profile/paths"
@@ -41,6 +42,7 @@ type Broker struct {
 	Upstreams *upstream.Manager
 	// Workspaces are those of the named sessions.
 	Workspaces view.Workspaces
+	Approvals  approval.Queue
 
 	payloads    atomic.Pointer[audit.PayloadLog]
 	audit       AuditLog
@@ -65,6 +67,7 @@ func New(s Settings, launcher upstream.Launcher, state paths.State, key privfile
 		Upstreams: upstream.NewManager(s.Settings, launcher, state, key, stderr), audit: log, stderr: stderr,
 		statePrefix: "sluice." + hex.EncodeToString(mark[:4]) + ".", draining: make(chan struct{}), sessions: map[*Session]struct{}{},
 	}
+	b.Approvals.Closing = b.draining
 	b.payloads.Store(s.Payloads)
 	b.active.Go(b.announceChanges)
 	return b

@@ -2,8 +2,10 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"slices"
 
+	"sluice/internal/broker/approval"
 	"sluice/internal/broker/interact"
 	"sluice/internal/failure"
 	"sluice/internal/protocol/jsonrpc"
@@ -13,12 +15,25 @@ import (
 )
 
 // callTool serves tools/call. Its caller, serve, records the outcome.
+// A call that needs approval gives up all that it holds, waits, and begins again.
 func (r *Request) callTool(ctx context.Context, to interact.Client) ([]byte, error) {
+	for {
+		result, err := r.tryTool(ctx, to)
+		if !errors.Is(err, approval.ErrNeeded) {
+			return result, err
+		}
+		if err := r.awaitApproval(ctx, to); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (r *Request) tryTool(ctx context.Context, to interact.Client) ([]byte, error) {
 	binding, err := r.route(mcp.Tools)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.decide(r.cachedTool(binding)); err != nil {
+	if err := r.decideUnstarted(binding); err != nil {
 		return nil, err
 	}
 	r.valid = true
@@ -27,7 +42,7 @@ func (r *Request) callTool(ctx context.Context, to interact.Client) ([]byte, err
 		return nil, err
 	}
 	defer lease.Release()
-	if err := r.verify(ctx, lease); err != nil || r.DryRun {
+	if err := r.verify(ctx, lease); err != nil || r.FindOnly {
 		return nil, err
 	}
 	edits, err := r.toolEdits(ctx, lease)
@@ -53,20 +68,41 @@ func (r *Request) route(kind mcp.Kind) (*upstream.Binding, error) {
 	return binding, err
 }
 
-// cachedTool returns what the catalog says of the tool, so that it can be refused with nothing started.
-func (r *Request) cachedTool(b *upstream.Binding) *mcp.Item {
+// decideUnstarted decides by what the catalog says of the tool, so that a refusal or a question starts nothing.
+func (r *Request) decideUnstarted(b *upstream.Binding) error {
+	var tool *mcp.Item
 	if r.entry().JudgesListings() {
 		if l := b.Known(r.client, mcp.Tools); l != nil && l.Conn == nil {
-			return l.List.Find(r.Name)
+			tool = l.List.Find(r.Name)
 		}
 	}
-	return nil
+	err := r.decide(tool)
+	if errors.Is(err, approval.ErrNeeded) {
+		if l := b.Known(r.client, mcp.Tools); l != nil && (l.Conn != nil || l.List.Find(r.Name) == nil) {
+			return nil // verify comes first, so that nobody is asked about a call that cannot be made
+		}
+	}
+	return err
 }
 
 // decide applies the policy as it stands now.
-func (r *Request) decide(tool *mcp.Item) error {
-	_, err := r.session.View.Decide(r.entry(), r.Name, tool, r.message.Body.Get("arguments"))
+func (r *Request) decide(tool *mcp.Item) (err error) {
+	if v := r.session.View; r.FindOnly {
+		err = v.Hides(r.entry(), r.Name, tool)
+		r.decision = approval.Refused(err)
+	} else if r.decision, err = v.Decide(r.entry(), r.Name, tool, r.message.Body.Get("arguments")); err == nil {
+		err = approval.Check(r.decision, r.approval)
+	}
 	r.valid = r.valid && err == nil
+	return err
+}
+
+func (r *Request) awaitApproval(ctx context.Context, to interact.Client) (err error) {
+	s := r.session
+	r.turn.Pass()
+	r.approval, err = s.broker.Approvals.Ask(ctx,
+		approval.Call{Agent: s.Agent, Transport: s.Transport, Sandbox: s.Sandbox, Upstream: r.Upstream, Tool: r.Name, Arguments: r.message.Body.Get("arguments"), Decision: r.decision},
+		approval.Caller{To: to, Client: r.client, Sessionless: s.Anonymous, Progress: &r.progress, Stderr: s.Stderr, Timeout: r.Timeout})
 	return err
 }
 
@@ -107,7 +143,7 @@ func (r *Request) findTool(ctx context.Context, lease *upstream.Lease) (*mcp.Ite
 			return nil, err
 		}
 		if _, stale = lease.Lists.Known(mcp.Tools); stale && r.verifiedFor.JudgesListings() {
-			return nil, failure.ServerError.Errorf("upstream %s has changed its tools and not yet listed them, so read_only cannot judge the call; try again", r.Upstream)
+			return nil, failure.ServerError.Errorf("upstream %s has changed its tools and not yet listed them, so its policy cannot judge the call; try again", r.Upstream)
 		}
 	}
 	if (list == nil || list.Find(r.Name) == nil) && mayBeUnlisted {

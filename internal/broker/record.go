@@ -7,6 +7,7 @@ import (
 	"sluice/internal/broker/interact"
 	"sluice/internal/broker/view"
 	"sluice/internal/failure"
+	"sluice/internal/policy"
 	"sluice/internal/protocol/jsonrpc"
 	"sluice/internal/protocol/mcp"
 	"sluice/internal/upstream/pool"
@@ -23,16 +24,18 @@ type Outcome struct {
 	// Unanswerable is the method of a question for which the client lacked the capability.
 	Unanswerable string
 
-	queued, sent time.Time // zero until it has been sent
-	valid        bool      // it passed selection and policy
-	needsInput   bool      // a modern server has asked its modern client for input
+	decision     policy.Decision // the last one
+	approval     audit.Approval  // empty unless a person was asked
+	queued, sent time.Time       // zero until it has been sent
+	valid        bool            // it passed selection and policy
+	needsInput   bool            // a modern server has asked its modern client for input
 }
 
 // Record writes an operation's line in the audit log.
 func (b *Broker) Record(op audit.Operation, transport audit.Transport, agent string, o *Outcome, result []byte) {
 	record := audit.Record{
 		Operation: op, Upstream: o.Upstream, Tool: o.Name, Agent: agent, Transport: transport,
-		Duration: time.Since(o.Began), Outcome: audit.Success, Result: result,
+		Duration: time.Since(o.Began), Outcome: audit.Success, Result: result, Rule: o.decision.Rule, Approval: o.approval,
 	}
 	if o.Failure != nil {
 		record.Outcome, record.ErrorClass = o.Failure.Outcome, o.Failure.Name
@@ -45,11 +48,6 @@ func (b *Broker) Record(op audit.Operation, transport audit.Transport, agent str
 // recordCall logs a tool call before its reply is sent. If the client is to repeat
 // the call with answers, the audit line waits for the last round.
 func recordCall(s *Session, o Outcome, request, reply *jsonrpc.Message) {
-	if o.valid && (request.Body.Has("requestState") || request.Body.Has("inputResponses")) {
-		if began, ok := s.unfinished.Resume(interact.Subject(request)); ok {
-			o.Began = began
-		}
-	}
 	if payloads := s.broker.payloads.Load(); payloads != nil && o.valid {
 		payloads.Write(audit.Payload{
 			Agent: s.Agent, Tool: o.Upstream + view.Separator + o.Name, Duration: time.Since(o.Began),
@@ -61,7 +59,7 @@ func recordCall(s *Session, o Outcome, request, reply *jsonrpc.Message) {
 		return
 	}
 	unfinished := o
-	s.unfinished.Add(interact.Subject(request), o.Began, func(cause error) {
+	s.unfinished.Add(request, reply, interact.Earlier{Began: o.Began, Approval: o.approval}, func(cause error) {
 		unfinished.Failure = failure.Classify(cause, "", failure.Cancelled)
 		countCall(s, unfinished, nil)
 	})

@@ -26,7 +26,7 @@ func (r *Request) send(ctx context.Context, to interact.Client, lease *upstream.
 	}
 	dialog := &interact.Dialog{
 		Server: lease, Asker: interact.Asker{Name: r.session.asker(r.Upstream), Info: lease.Hello.Info, Tool: r.Tool},
-		To: to, Client: r.client, Sessionless: r.session.Anonymous,
+		To: to, Client: r.client, Progress: &r.progress, Sessionless: r.session.Anonymous,
 	}
 	defer func() { r.Unanswerable = dialog.Unanswerable }()
 	lease.SetLevel(ctx, r.client.Level)
@@ -72,17 +72,9 @@ func (r *Request) outgoing(lease *upstream.Lease, edits []jsonrpc.Edit) (conn.Re
 	if !owner.Extensible(lease.Shared()) || era != r.client.Era() {
 		request.Client.Capabilities, edits = request.Client.Capabilities.Core(), append(edits, jsonrpc.Drop("task"))
 	}
-	switch {
-	case !r.modern && era == mcp.Legacy:
-	case r.modern && era == mcp.Legacy && m.Body.Has("requestState"):
-		return request, interact.ErrBadState
-	case !r.modern || era == mcp.Legacy:
-		edits = append(edits, jsonrpc.Drop("requestState"), jsonrpc.Drop("inputResponses"))
-	case lease.Roots != nil:
-		edits = append(edits, jsonrpc.Set("inputResponses", mcp.WithRoots(m.Body.Object("inputResponses"), lease.Roots)))
-	}
-	request.Edits = edits
-	return request, nil
+	state, err := interact.StateEdits(m.Body, r.client.Era(), lease)
+	request.Edits = append(edits, state...)
+	return request, err
 }
 
 // exchange queues the request, sends it once, and forwards what comes before its reply.

@@ -36,9 +36,9 @@ type Request struct {
 	Outcome
 	// Timeout, if set before Run, replaces the upstream's call timeout.
 	Timeout time.Duration
-	// DryRun, if set before Run, has a tool call stop before it is sent, with
-	// Tool found. It is recorded only if it fails.
-	DryRun bool
+	// FindOnly, if set before Run, has a tool call stop once Tool is found, whatever
+	// its arguments. It is recorded only if it fails.
+	FindOnly bool
 
 	session  *Session
 	message  *jsonrpc.Message
@@ -56,6 +56,7 @@ type Request struct {
 	lastEntry     *upstream.Entry // see entry
 	verifiedFor   *upstream.Entry // whose policy the tool was last checked against
 	unknownMethod bool
+	progress      interact.Progress
 	source        atomic.Pointer[conn.Conn] // the private worker that answered, if one did
 }
 
@@ -104,13 +105,8 @@ func (s *Session) Accept(ctx context.Context, m *jsonrpc.Message, h mcp.Headers)
 // identify learns who asks, and makes the changes that later requests must see. The caller holds the session's mu.
 func (r *Request) identify() (err *jsonrpc.Error) {
 	s, m := r.session, r.message
-	if name := m.Body.Ambiguous("name", "uri", "arguments", "_meta", "ref", "cursor", "task", "requestState", "inputResponses"); name != "" {
-		return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "the parameter %q is repeated, or spelt in another case", name)
-	}
-	if name := mcp.AmbiguousMeta(r.meta); name != "" || m.Body.Has("_meta") && r.meta.Raw == nil {
-		return jsonrpc.Errorf(jsonrpc.CodeInvalidParams, "_meta must be an object in which no member that Sluice reads is repeated, or spelt in another case")
-	}
-	switch {
+	switch err = mcp.CheckParams(m.Body, r.meta); {
+	case err != nil:
 	case r.modern:
 		if r.client, err = mcp.ModernClient(r.meta, r.headers); err == nil && r.headers != nil {
 			err = r.headers.Check(m.Method, m.Body)
@@ -139,15 +135,9 @@ func (r *Request) takeTurn() {
 	s, method := r.session, r.message.Method
 	if r.after = s.initializing; method == mcp.Initialize {
 		s.initializing = r.ctx.Done()
-	} else if isOrdered(method) {
+	} else if order.Applies(method) {
 		r.turn = s.order.Take(r.Upstream)
 	}
-}
-
-// isOrdered is false for what the broker answers itself, and for tasks/*, which skips the queue.
-func isOrdered(method string) bool {
-	_, lists := mcp.ListedBy(method)
-	return !lists && !mcp.IsTaskMethod(method) && method != mcp.Discover && method != mcp.Ping && method != mcp.SetLevel && method != mcp.Listen
 }
 
 // Run serves the request, and answers it on the stream.
@@ -199,6 +189,11 @@ func (r *Request) currentClient() mcp.Client {
 // serve is the one way out of a request, so this is where a tool call is recorded.
 func (r *Request) serve(ctx context.Context, to interact.Client) *jsonrpc.Message {
 	reply := &jsonrpc.Message{ID: r.message.ID}
+	if r.message.Method == mcp.CallTool && r.refusal == nil {
+		if earlier, ok := r.session.unfinished.Resume(r.message); ok {
+			r.Began, r.approval = earlier.Began, earlier.Approval
+		}
+	}
 	err := r.session.broker.Recover(func() (err error) {
 		for range maxAttempts {
 			if reply.Result, err = r.dispatch(ctx, to); !errors.Is(err, conn.ErrNotSent) || !r.sent.IsZero() {
@@ -222,7 +217,7 @@ func (r *Request) serve(ctx context.Context, to interact.Client) *jsonrpc.Messag
 		r.Failure = r.session.Explain(err, r.Upstream)
 		reply = r.Failure.Reply(r.message.ID)
 	}
-	if r.message.Method == mcp.CallTool && (!r.DryRun || err != nil) {
+	if r.message.Method == mcp.CallTool && (!r.FindOnly || err != nil) {
 		recordCall(r.session, r.Outcome, r.message, reply)
 	}
 	return reply

@@ -59,7 +59,7 @@ type Options struct {
 	Anonymous bool
 	// Resumed, if set, stands for an initialize that an earlier Session had.
 	Resumed *mcp.Client
-	// Stderr, if set, is given whole lines of what a server prints while it is slow to start. It must not block.
+	// Stderr, if set, is given whole lines: what a slow server prints as it starts, and what a call waits for. It must not block.
 	Stderr io.Writer
 
 	command bool

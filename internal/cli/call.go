@@ -1,20 +1,25 @@
 package cli
 
 import (
+	"cmp"
+	"errors"
 	"math"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"sluice/internal/control"
+	"sluice/internal/text/termtext"
 )
 
 type callFlags struct {
 	resultFlags
 	args, arguments string
+	dryRun          bool
 }
 
 // resultFlags are those of the commands that print a server's result.
@@ -58,6 +63,7 @@ A key:=JSON is sent as written. All go over the object that --args gives.`,
 	f := cmd.Flags()
 	f.StringVar(&flags.args, "args", "", "the arguments as one `JSON` object, @file, or - for stdin")
 	f.StringVar(&flags.arguments, "arguments", "", "the same as --args `JSON`")
+	f.BoolVar(&flags.dryRun, "dry-run", false, "say what policy would decide and why, and send nothing")
 	flags.register(cmd)
 	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
 		if strings.HasPrefix(err.Error(), "unknown flag") {
@@ -84,7 +90,31 @@ func (f *callFlags) call(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
+	if f.dryRun {
+		return f.decide(cmd, req)
+	}
 	return f.run(cmd, req, resultText)
+}
+
+// decide has an operation of its own, because an older daemon would ignore a flag and make the call.
+func (f *callFlags) decide(cmd *cobra.Command, req *control.Request) error {
+	req.Op = control.OpDecide
+	resp, err := f.ask(cmd, req)
+	var d control.Decision
+	if resp == nil || json.Unmarshal(resp.Result, &d) != nil {
+		return cmp.Or(err, errors.New("the daemon's answer holds no decision; run `sluice daemon restart`"))
+	}
+	line := d.Action
+	switch {
+	case d.Rule > 0:
+		line += " (rule " + strconv.Itoa(d.Rule) + ")"
+	case err == nil:
+		line += " (no rule matches)"
+	}
+	if d.Reason != "" {
+		line += ": " + termtext.Line(d.Reason)
+	}
+	return cmp.Or(printText(cmd, line), err)
 }
 
 // run sends a request and prints its result, by asText under --text.

@@ -120,6 +120,7 @@ Leave names and values out of a search. If nothing fits, try other words, or see
 - --text prints only the text and saves images to files. --max-chars N cuts a long result and says where the whole is.
 - For stateful work, such as a browser, pass one --session NAME of your own on every call.
 - Exit 3 is a refusal by the user's policy: do not work around it. After other errors, read the hint on stderr.
+- A call that says it is waiting for approval waits for the user: tell them, and never approve it yourself.
 - In a sandbox, set SLUICE_BRIDGE_DIR to the bridge directory in the workspace. If none is served, ask the user to run "sluice daemon start" on the host with that variable set.
 `, run, list, tool)
 }

@@ -30,6 +30,20 @@ type Asker struct {
 	Tool *mcp.Item // nil unless the request is a tool call
 }
 
+// Put asks the client a question, and returns where its reply will come. The end of ctx withdraws it.
+func Put(ctx context.Context, to Client, q mcp.Question, asker Asker) <-chan *jsonrpc.Message {
+	open, settle := context.WithCancel(ctx)
+	replies := make(chan *jsonrpc.Message, 1)
+	to.Ask(&conn.Question{Question: q, Open: open, Answer: func(reply *jsonrpc.Message) {
+		settle()
+		select {
+		case replies <- reply:
+		default:
+		}
+	}}, asker)
+	return replies
+}
+
 // idPrefix keeps a request's id apart from those that an earlier daemon gave the same client.
 var idPrefix = sync.OnceValue(func() string { return "sluice-" + rand.Text()[:6] + "-" })
 

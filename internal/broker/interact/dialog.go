@@ -19,19 +19,32 @@ const (
 
 // Dialog is what passes between a server and a client during one request, apart from the reply.
 type Dialog struct {
-	Server *upstream.Lease
-	Asker  Asker
-	To     Client
-	Client mcp.Client
+	Server   *upstream.Lease
+	Asker    Asker
+	To       Client
+	Client   mcp.Client
+	Progress *Progress
 	// Sessionless is set if the client has no session in which an answer could come back.
 	Sessionless bool
 	// Unanswerable is the method of a question for which the client lacked the capability.
 	Unanswerable string
-
-	progress progress
 }
 
 func (d *Dialog) modern() bool { return d.Client.Era() == mcp.Modern }
+
+// StateEdits returns the edits that leave in a request only the state and the answers that the server may get.
+func StateEdits(params jsonrpc.Object, client mcp.Era, server *upstream.Lease) ([]jsonrpc.Edit, error) {
+	switch era := server.Hello.Era; {
+	case client == mcp.Legacy && era == mcp.Legacy:
+	case era == mcp.Legacy && params.Has("requestState"):
+		return nil, ErrBadState
+	case client == mcp.Legacy || era == mcp.Legacy:
+		return []jsonrpc.Edit{jsonrpc.Drop("requestState"), jsonrpc.Drop("inputResponses")}, nil
+	case server.Roots != nil:
+		return []jsonrpc.Edit{jsonrpc.Set("inputResponses", mcp.WithRoots(params.Object("inputResponses"), server.Roots))}, nil
+	}
+	return nil, nil
+}
 
 // Forward passes on a notification or a legacy server's question.
 func (d *Dialog) Forward(event conn.Event) {
@@ -46,7 +59,7 @@ func (d *Dialog) Forward(event conn.Event) {
 			d.To.Ask(q, d.Asker)
 		}
 	} else if m := event.Notice; m.Method == mcp.Progress || m.Method == mcp.Log || !d.modern() || d.Server.Hello.Era == mcp.Modern {
-		d.To.Notify(d.progress.continued(m))
+		d.To.Notify(d.Progress.continued(m))
 	}
 }
 
@@ -84,7 +97,7 @@ func (d *Dialog) AskForRoots(ctx context.Context, method string) error {
 // read that reply or must not answer it. If again is set, the request is to be
 // sent again with the edits.
 func (d *Dialog) FetchInput(ctx context.Context, reply *jsonrpc.Message) (edits []jsonrpc.Edit, again bool, err error) {
-	d.progress.offset = d.progress.last
+	d.Progress.offset = d.Progress.last
 	if e := reply.Failure(); e != nil && e.Code == mcp.CodeURLElicitation && d.modern() {
 		return nil, true, d.visitURLs(ctx, e)
 	}
@@ -157,20 +170,11 @@ func (d *Dialog) askAll(ctx context.Context, questions []mcp.Question) ([]jsonrp
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, conn.AnswerTimeout, failure.ErrNoAnswer)
 	defer cancel()
-	replies := make([]chan *jsonrpc.Message, len(questions))
+	replies := make([]<-chan *jsonrpc.Message, len(questions))
 	restore := make([]func([]byte) []byte, len(questions))
 	for i, q := range questions {
 		q, restore[i] = q.Older(d.Client.Revision)
-		open, settle := context.WithCancel(ctx)
-		defer settle()
-		replies[i] = make(chan *jsonrpc.Message, 1)
-		d.To.Ask(&conn.Question{Question: q, Open: open, Answer: func(reply *jsonrpc.Message) {
-			settle()
-			select {
-			case replies[i] <- reply:
-			default:
-			}
-		}}, d.Asker)
+		replies[i] = Put(ctx, d.To, q, d.Asker)
 	}
 	answers := make([]jsonrpc.Edit, len(questions))
 	for i, q := range questions {

@@ -8,10 +8,18 @@ import (
 	"sluice/internal/protocol/mcp"
 )
 
-// progress keeps a call's progress rising across its rounds, each of which a server counts from the start.
-type progress struct{ offset, last float64 }
+// Progress keeps a call's progress rising across its wait for approval and its rounds, each of which a server counts from the start.
+type Progress struct{ offset, last float64 }
 
-func (p *progress) continued(m *jsonrpc.Message) *jsonrpc.Message {
+// Step returns a notification of Sluice's own, from which the server's progress will go on.
+func (p *Progress) Step(message string) *jsonrpc.Message {
+	p.last++
+	p.offset = p.last
+	params := jsonrpc.Build(jsonrpc.Set("progress", jsonrpc.Int(int(p.last))), jsonrpc.Set("message", jsonrpc.Quote(message)))
+	return &jsonrpc.Message{Method: mcp.Progress, Params: params, Body: jsonrpc.Split(params)}
+}
+
+func (p *Progress) continued(m *jsonrpc.Message) *jsonrpc.Message {
 	if m.Method != mcp.Progress {
 		return m
 	}

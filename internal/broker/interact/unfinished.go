@@ -1,11 +1,14 @@
 package interact
 
 import (
+	"crypto/sha256"
 	"slices"
 	"sync"
 	"time"
 
+	"sluice/internal/audit"
 	"sluice/internal/failure"
+	"sluice/internal/protocol/jsonrpc"
 	"sluice/internal/upstream/conn"
 )
 
@@ -22,14 +25,26 @@ type Unfinished struct {
 
 type unfinishedCall struct {
 	subject [32]byte
-	began   time.Time
+	retry   [32]byte // the digest of the one retry that may inherit an approval
+	earlier Earlier
 	giveUp  func(cause error)
 	expiry  *time.Timer
 }
 
-// Add notes a call. If its retry never comes, giveUp is told why.
-func (u *Unfinished) Add(subject [32]byte, began time.Time, giveUp func(cause error)) {
-	c := &unfinishedCall{subject: subject, began: began, giveUp: giveUp}
+// Earlier is what a retry inherits from the call's earlier rounds.
+type Earlier struct {
+	Began    time.Time
+	Approval audit.Approval
+}
+
+// retryDigest is stricter than Subject, which takes some arguments for equal that a server might not.
+func retryDigest(request *jsonrpc.Message, state string) [32]byte {
+	return sha256.Sum256(append(jsonrpc.Quote(state), request.Body.Get("arguments")...))
+}
+
+// Add notes a call and the reply that asks for its retry. If that never comes, giveUp is told why.
+func (u *Unfinished) Add(request, reply *jsonrpc.Message, earlier Earlier, giveUp func(cause error)) {
+	c := &unfinishedCall{subject: Subject(request), retry: retryDigest(request, jsonrpc.Split(reply.Result).Text("requestState")), earlier: earlier, giveUp: giveUp}
 	u.mu.Lock()
 	c.expiry = time.AfterFunc(conn.AnswerTimeout, func() { u.abandon(c, failure.ErrNoAnswer) })
 	u.calls = append(u.calls, c)
@@ -42,12 +57,20 @@ func (u *Unfinished) Add(subject [32]byte, began time.Time, giveUp func(cause er
 	}
 }
 
-// Resume removes the oldest call with that subject, and returns when it began.
-func (u *Unfinished) Resume(subject [32]byte) (began time.Time, ok bool) {
-	if c := u.remove(func(c *unfinishedCall) bool { return c.subject == subject }); c != nil {
-		return c.began, true
+// Resume removes the call that a request is the retry of, if there is one. An approval passes
+// only to a retry with the very same arguments, and with the state that the server gave.
+func (u *Unfinished) Resume(m *jsonrpc.Message) (earlier Earlier, ok bool) {
+	if !m.Body.Has("requestState") && !m.Body.Has("inputResponses") {
+		return Earlier{}, false
 	}
-	return time.Time{}, false
+	subject, retry := Subject(m), retryDigest(m, m.Body.Text("requestState"))
+	if c := u.remove(func(c *unfinishedCall) bool { return c.subject == subject && c.retry == retry }); c != nil {
+		return c.earlier, true
+	}
+	if c := u.remove(func(c *unfinishedCall) bool { return c.subject == subject }); c != nil {
+		return Earlier{Began: c.earlier.Began}, true
+	}
+	return Earlier{}, false
 }
 
 func (u *Unfinished) remove(match func(*unfinishedCall) bool) *unfinishedCall {

@@ -3,10 +3,80 @@ package ops
 import (
 	"context"
 
+	"github.com/go-json-experiment/json"
+
+	"sluice/internal/broker"
+	"sluice/internal/broker/approval"
+	"sluice/internal/control"
 	"sluice/internal/failure"
+	"sluice/internal/policy"
+	"sluice/internal/protocol/jsonrpc"
+	"sluice/internal/protocol/mcp"
+	"sluice/internal/tools/toolargs"
 )
 
 // approve answers OpDecide, OpWaiting and OpApprove.
-func approve(_ context.Context, c *command) error {
-	return failure.Invalid.Errorf("%s is not supported yet", c.Op)
+func approve(ctx context.Context, c *command) (err error) {
+	if c.Op == control.OpDecide {
+		if c.Upstream == "" {
+			return failure.Invalid.Errorf("name the tool as UPSTREAM TOOL or UPSTREAM__TOOL")
+		}
+		return c.inSession(ctx, func(ctx context.Context, s *broker.Session) error { return dryRun(ctx, c, s) })
+	}
+	var answer control.Answer
+	if c.Arguments != nil && json.Unmarshal(c.Arguments, &answer) != nil {
+		return failure.Invalid.Errorf("the arguments must be an object with id and allow")
+	}
+	switch queue := &c.broker.Approvals; {
+	case c.Op == control.OpApprove:
+		c.response.Note, err = queue.Answer(answer.ID, answer.Allow)
+	case c.Arguments == nil:
+		c.response.Result, err = json.Marshal(queue.List(), control.Verbatim())
+	default:
+		var call control.Waiting
+		if call, err = queue.Show(answer.ID); err == nil {
+			c.response.Result, err = json.Marshal([]control.Waiting{call}, control.Verbatim())
+		}
+	}
+	return err
+}
+
+// dryRun says what policy would do with a call. A refusal is also the request's error, as it would be the call's.
+func dryRun(ctx context.Context, c *command, s *broker.Session) error {
+	decision, err := decide(ctx, c, s)
+	if err != nil && !failure.Is(err, failure.Denied) {
+		return err
+	}
+	actions := map[policy.Action]string{policy.Allow: "allow", policy.Deny: "deny", policy.Ask: "ask", policy.AskHost: "ask_host"}
+	c.response.Result, _ = json.Marshal(control.Decision{Action: actions[decision.Action], Rule: decision.Rule, Reason: decision.Reason}, control.Verbatim()) // it holds only text and a number
+	return err
+}
+
+// decide finds the tool as `describe` does, so a server starts only if the catalog does not know it.
+func decide(ctx context.Context, c *command, s *broker.Session) (policy.Decision, error) {
+	arguments := []byte(c.Arguments)
+	if jsonrpc.Absent(arguments) {
+		arguments = nil
+	}
+	binding, err := s.View.Sole()
+	if err != nil {
+		return policy.Decision{}, err
+	}
+	if e := c.broker.Upstreams.Config().Entry(binding.Key); e != nil {
+		if err := s.View.Hides(e, c.Tool, nil); err != nil {
+			return approval.Refused(err), err
+		}
+	}
+	listing, err := binding.List(ctx, shell, mcp.Tools)
+	if err != nil {
+		return policy.Decision{}, err
+	}
+	tool, err := s.View.FindTool(listing, c.Tool, shell)
+	if err != nil {
+		return approval.Refused(err), err
+	}
+	if arguments, err = toolargs.Build(tool.Definition.Raw, arguments, c.Pairs); err != nil {
+		return policy.Decision{}, failure.Invalid.Errorf("%v", err)
+	}
+	return s.View.Decide(listing.Entry, c.Tool, tool, arguments)
 }

@@ -50,7 +50,7 @@ func (c *command) callTool(ctx context.Context, s *broker.Session) error {
 	params := func() []jsonrpc.Edit {
 		return []jsonrpc.Edit{jsonrpc.Set("name", jsonrpc.Quote(c.Tool)), jsonrpc.Set("arguments", arguments)}
 	}
-	if len(c.Pairs) > 0 { // they are typed by the tool's schema, which a dry run finds
+	if len(c.Pairs) > 0 { // they are typed by the tool's schema, so that is found first
 		r, _, err := c.send(ctx, s, mcp.CallTool, params(), true)
 		if err != nil {
 			return err
@@ -81,7 +81,7 @@ func (c *command) hintAtQuestion(r *broker.Request) {
 
 // send has the session serve a request, held to the limits of any other
 // message. The request is nil if it is over those limits.
-func (c *command) send(ctx context.Context, s *broker.Session, method string, params []jsonrpc.Edit, dryRun bool) (r *broker.Request, result []byte, err error) {
+func (c *command) send(ctx context.Context, s *broker.Session, method string, params []jsonrpc.Edit, findOnly bool) (r *broker.Request, result []byte, err error) {
 	if c.Progress {
 		params = append(params, jsonrpc.Set("_meta", []byte(`{"progressToken":1}`)))
 	}
@@ -94,8 +94,8 @@ func (c *command) send(ctx context.Context, s *broker.Session, method string, pa
 		return nil, nil, failure.Invalid.Errorf("the arguments cannot be sent: %v", invalid)
 	}
 	r, out := s.Accept(ctx, m, nil), &terminal{progress: c.progress.status}
-	r.Began, r.DryRun, r.Timeout = c.began, dryRun, c.Timeout()
-	if r.Run(out); method == mcp.CallTool && (r.Failure != nil || !dryRun) {
+	r.Began, r.FindOnly, r.Timeout = c.began, findOnly, c.Timeout()
+	if r.Run(out); method == mcp.CallTool && (r.Failure != nil || !findOnly) {
 		c.unrecorded = "" // the broker has recorded it
 	}
 	if r.Failure != nil {

@@ -6,7 +6,15 @@ import (
 	"context"
 	"slices"
 	"sync"
+
+	"sluice/internal/protocol/mcp"
 )
+
+// Applies is false for what the broker answers itself, and for tasks/*, which skips the queue.
+func Applies(method string) bool {
+	_, lists := mcp.ListedBy(method)
+	return !lists && !mcp.IsTaskMethod(method) && method != mcp.Discover && method != mcp.Ping && method != mcp.SetLevel && method != mcp.Listen
+}
 
 // Queue holds the turns that have not been passed. The zero value is ready for use.
 type Queue struct {

@@ -80,7 +80,7 @@ func validate(req *control.Request) *control.Error {
 	case req.Version != control.Version:
 		return control.Errorf(control.KindUsage, "the request has version %d, and the daemon speaks %d; use the same sluice on both sides", req.Version, control.Version)
 	case !req.Op.Bridged():
-		return control.Errorf(control.KindUsage, "a bridge offers only upstreams, list, describe, search, call, resources, read, prompts, prompt, status and stop; run other commands on the host")
+		return control.Errorf(control.KindUsage, "a bridge offers only upstreams, list, describe, search, call, decide, resources, read, prompts, prompt, status and stop; run other commands on the host")
 	}
 	return nil
 }

@@ -195,7 +195,7 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 func (s *Server) postBatch(w http.ResponseWriter, r *http.Request, body []byte) {
 	elements, bad := jsonrpc.ParseBatch(body)
 	if bad == nil && (r.Header.Get(headerSession) == "" || r.Header.Get(mcp.HeaderRevision) == string(mcp.Stateless)) {
-		bad = broker.CheckBatch("")
+		bad = mcp.CheckBatch("")
 	}
 	if bad != nil {
 		fail(w, http.StatusBadRequest, nil, bad)
@@ -206,7 +206,7 @@ func (s *Server) postBatch(w http.ResponseWriter, r *http.Request, body []byte) 
 		return
 	}
 	defer s.sessions.release(e)
-	if bad := broker.CheckBatch(e.Client().Revision); bad != nil {
+	if bad := mcp.CheckBatch(e.Client().Revision); bad != nil {
 		fail(w, http.StatusBadRequest, nil, bad)
 		return
 	}

@@ -123,7 +123,7 @@ func (c *connection) read(in *jsonrpc.Reader) {
 func (c *connection) batch(line []byte) {
 	elements, bad := jsonrpc.ParseBatch(line)
 	if bad == nil {
-		bad = broker.CheckBatch(c.session.Client().Revision)
+		bad = mcp.CheckBatch(c.session.Client().Revision)
 	}
 	if bad != nil {
 		c.Reply(bad.Reply(nil))

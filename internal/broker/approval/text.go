@@ -1,0 +1,106 @@
+package approval
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"sluice/internal/protocol/jsonrpc"
+)
+
+const (
+	maxName = 200
+	// minShown is how much of each value is shown, however many there are.
+	minShown = 64
+)
+
+// describe returns the call as plain text, with a line for each argument and about limit bytes of them in all.
+// Only the longest values are cut, so that one cannot push the others out of sight.
+func (c Call) describe(limit int) (text string, cut bool) {
+	var b strings.Builder
+	fmt.Fprintf(&b, "agent %s wants to call %s of %s, and %s asks for approval.\n", c.Agent, name(c.Tool), c.Upstream, c.rule())
+	members := jsonrpc.Split(c.Arguments).Members
+	if len(members) == 0 {
+		return b.String() + "\nIt has no arguments.", false
+	}
+	lines := make([]string, min(len(members), limit/minShown))
+	for i := range lines {
+		lines[i] = string(jsonrpc.Quote(string(members[i].Name))) + ": " + decoded(members[i].Value)
+	}
+	each := fairShare(lines, limit)
+	for _, line := range lines {
+		shown := prefix(line, each)
+		if b.WriteString("\n" + visible(shown)); len(shown) < len(line) {
+			cut = true
+			fmt.Fprintf(&b, "\n[CUT: %d more bytes of this argument are not shown]", len(line)-len(shown))
+		}
+	}
+	if left := len(members) - len(lines); left > 0 {
+		cut = true
+		fmt.Fprintf(&b, "\n[CUT: %d more arguments are not shown]", left)
+	}
+	return b.String(), cut
+}
+
+// decoded returns JSON on one line, and without the escapes that would disguise ordinary letters.
+func decoded(value []byte) string {
+	text, err := jsontext.AppendFormat(nil, value, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(false))
+	if err != nil {
+		return string(value)
+	}
+	return string(text)
+}
+
+// fairShare returns the length to which lines must be cut to fit in limit.
+func fairShare(lines []string, limit int) int {
+	for i, line := range slices.SortedFunc(slices.Values(lines), func(a, b string) int { return cmp.Compare(len(a), len(b)) }) {
+		if share := limit / (len(lines) - i); len(line) > share {
+			return share
+		}
+		limit -= len(line)
+	}
+	return wholeLimit
+}
+
+// prefix returns at most n bytes of text, in whole characters.
+func prefix(text string, n int) string {
+	if len(text) <= n {
+		return text
+	}
+	for n > 0 && !utf8.RuneStart(text[n]) {
+		n--
+	}
+	return text[:n]
+}
+
+func shorten(tool string) string {
+	if len(tool) > maxName {
+		return prefix(tool, maxName) + "…"
+	}
+	return tool
+}
+
+// name quotes a tool's name, which comes from a client.
+func name(tool string) string { return visible(string(jsonrpc.Quote(shorten(tool)))) }
+
+// visible writes as an escape each character that a reader would not see, or that a terminal would act on.
+func visible(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		const blankBraille = '\u2800'
+		switch {
+		case unicode.IsPrint(r) && r != blankBraille && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point):
+			b.WriteRune(r)
+		case r > 0xffff:
+			fmt.Fprintf(&b, `\U%08x`, r)
+		default:
+			fmt.Fprintf(&b, `\u%04x`, r)
+		}
+	}
+	return b.String()
+}
