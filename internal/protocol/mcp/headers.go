@@ -113,6 +113,9 @@ func mismatch(header, how string) *jsonrpc.Error {
 	return jsonrpc.Errorf(CodeHeaderMismatch, "the header %s %s", header, how)
 }
 
+// maxHeaderDepth is how deep in a schema an x-mcp-header is looked for.
+const maxHeaderDepth = 32
+
 // headerParam is an argument that a client copies into an Mcp-Param header.
 type headerParam struct {
 	header string
@@ -121,11 +124,10 @@ type headerParam struct {
 
 // findHeaderParams collects the x-mcp-header annotations that can be reached through `properties` alone.
 func findHeaderParams(schema jsonrpc.Object, path []string) (found []headerParam) {
-	const maxDepth = 32
 	if header := schema.Text("x-mcp-header"); header != "" && len(path) > 0 {
 		found = append(found, headerParam{header, path})
 	}
-	if len(path) < maxDepth {
+	if len(path) < maxHeaderDepth {
 		for _, m := range schema.Object("properties").Members {
 			found = append(found, findHeaderParams(jsonrpc.Split(m.Value), append(path[:len(path):len(path)], string(m.Name)))...)
 		}

@@ -104,13 +104,24 @@ func (call *Call) Send(r Request) error {
 		token = id
 	}
 	m := &jsonrpc.Message{ID: id, Method: r.Method, Params: mcp.Params(r.Params, r.Meta, r.Client.In(c.client.Era()), token, r.Edits...)}
+	var headers mcp.Headers
+	if c.exchanger != nil && c.client.Era() == mcp.Modern {
+		tools, _ := c.Lists.Known(mcp.Tools)
+		headers = mcp.HeadersFor(m, tools)
+	}
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.stopping {
 		return ErrNotSent
 	}
-	if err := c.transport.Send(m, len(c.relayed) > 1); errors.Is(err, jsonrpc.ErrBacklog) {
+	var err error
+	if c.exchanger != nil {
+		err = c.exchanger.Exchange(m, headers)
+	} else {
+		err = c.transport.Send(m, len(c.relayed) > 1)
+	}
+	if errors.Is(err, jsonrpc.ErrBacklog) {
 		return err
 	} else if err != nil { // the server has closed its input
 		c.end()

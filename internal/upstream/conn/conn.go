@@ -61,6 +61,7 @@ type Conn struct {
 	spec      *Spec
 	client    mcp.Client // as presented in the handshake
 	transport Transport
+	exchanger Exchanger // the transport, or nil if that is a Stream
 	output    *Tail     // what this server alone has printed
 	log       io.Writer // output, and the upstream's log
 	lastID    atomic.Int64
@@ -148,7 +149,7 @@ func (c *Conn) allListeners() []Listener {
 
 // Notify sends a message that has no reply.
 func (c *Conn) Notify(m *jsonrpc.Message) {
-	_ = c.transport.Send(m, false) // a broken transport also ends Receive, which is where it is handled
+	_ = c.transport.Send(m, false) // a broken transport also ends the receiver, which is where it is handled
 }
 
 // SetLevel tells a legacy server which logs to send. A shared one is only ever

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -195,6 +196,9 @@ func (l *Lists) readPages(ctx context.Context, kind mcp.Kind) (*mcp.List, error)
 		}
 		cursor := page.Get("nextCursor")
 		if jsonrpc.Absent(cursor) || seen[string(cursor)] {
+			if kind == mcp.Tools && l.conn.exchanger != nil && l.conn.Hello.Era == mcp.Modern {
+				items = slices.DeleteFunc(items, l.unmirrorable)
+			}
 			list := mcp.NewList(kind, items)
 			list.Expires = expires
 			return list, nil
@@ -202,4 +206,25 @@ func (l *Lists) readPages(ctx context.Context, kind mcp.Kind) (*mcp.List, error)
 		seen[string(cursor)] = true
 		params = []jsonrpc.Edit{jsonrpc.Set("cursor", cursor)}
 	}
+}
+
+// unmirrorable reports, and logs, that a tool asks for headers that cannot be sent. The specification has a client leave it out.
+func (l *Lists) unmirrorable(tool []byte) bool {
+	problem := mcp.HeaderProblem(tool)
+	if problem != "" {
+		fmt.Fprintf(l.conn.log, "sluice: tool %.100q is left out: %s\n", jsonrpc.Split(tool).Text("name"), problem)
+	}
+	return problem != ""
+}
+
+// suspectTools reads the tools again, after the server has missed a header that the last list did not ask for.
+// The refused call is not repeated, since it was allowed by a definition that no longer holds.
+func (l *Lists) suspectTools() {
+	l.mu.Lock()
+	state := &l.byKind[mcp.Tools]
+	if state.list != nil && state.fetch == nil {
+		state.fetch = &fetch{done: make(chan struct{}), announced: true}
+		go l.store(mcp.Tools, state.fetch)
+	}
+	l.mu.Unlock()
 }

@@ -49,7 +49,7 @@ type Questions struct {
 	lapsed bool // the server withdrew one of those, or it timed out
 }
 
-func (qs *Questions) receive(m *jsonrpc.Message) {
+func (qs *Questions) receive(m *jsonrpc.Message, origin []byte) {
 	c := qs.conn
 	q := &Question{Question: mcp.Question{Key: "ask-" + string(jsonrpc.Int(c.lastID.Add(1))), Method: m.Method, Params: m.Body}, id: m.ID}
 	q.Open, q.close = context.WithTimeout(c.life, AnswerTimeout)
@@ -58,7 +58,7 @@ func (qs *Questions) receive(m *jsonrpc.Message) {
 		defer c.mu.Unlock()
 		qs.settle(q, reply)
 	}
-	if qs.dispatch(q) || slices.ContainsFunc(c.allListeners(), func(l Listener) bool { return l.Asked(c, q) }) {
+	if qs.dispatch(q, origin) || slices.ContainsFunc(c.allListeners(), func(l Listener) bool { return l.Asked(c, q) }) {
 		return
 	}
 	c.mu.Lock()
@@ -71,7 +71,7 @@ func (qs *Questions) receive(m *jsonrpc.Message) {
 }
 
 // dispatch answers a question, holds it or gives it to a call, and reports whether it could.
-func (qs *Questions) dispatch(q *Question) bool {
+func (qs *Questions) dispatch(q *Question, origin []byte) bool {
 	c := qs.conn
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -90,7 +90,11 @@ func (qs *Questions) dispatch(q *Question) bool {
 		qs.settle(q, refusal("the client has no roots"))
 	default:
 		context.AfterFunc(q.Open, func() { q.Refuse("the client did not answer in time") })
-		if q.call = carrier(c.relayed); q.call != nil {
+		candidates := c.relayed
+		if i := slices.Index(candidates, c.findSent(origin)); i >= 0 {
+			candidates = candidates[i : i+1]
+		}
+		if q.call = carrier(candidates); q.call != nil {
 			q.call.questions++
 			q.paused = slices.Clone(c.relayed)
 			for _, call := range q.paused {

@@ -20,6 +20,10 @@ const (
 )
 
 func (c *Conn) receiveAll() {
+	next := c.receiveDelivery
+	if stream, ok := c.transport.(Stream); ok {
+		next = func() bool { return c.receiveLine(stream) }
+	}
 	for {
 		// A goroutine that always has input would keep the scheduler from polling the other connections.
 		if c.flood++; c.flood%floodLimit == 0 {
@@ -28,17 +32,45 @@ func (c *Conn) receiveAll() {
 		if relieved := c.Flow.congested(); relieved != nil {
 			c.awaitClient(relieved)
 		}
-		text, err := c.transport.Receive()
-		switch long, tooLong := errors.AsType[*jsonrpc.TooLongError](err); {
-		case tooLong:
-			c.failUnreadable(long.Head, long.Tail, long)
-		case err != nil:
+		if !next() {
 			return
-		case bytes.HasPrefix(text, []byte("[{")) && c.receiveBatch(text):
-		default:
-			c.receive(text)
 		}
 	}
+}
+
+// receiveLine acts on the next message of a Stream, and reports whether more may follow.
+func (c *Conn) receiveLine(from Stream) bool {
+	text, err := from.Receive()
+	switch long, tooLong := errors.AsType[*jsonrpc.TooLongError](err); {
+	case tooLong:
+		c.failUnreadable(long.Head, long.Tail, long)
+	case err != nil:
+		return false
+	case bytes.HasPrefix(text, []byte("[{")) && c.receiveBatch(text):
+	default:
+		c.receive(text)
+	}
+	return true
+}
+
+// receiveDelivery is receiveLine for an Exchanger.
+func (c *Conn) receiveDelivery() bool {
+	d, ok := c.exchanger.Next()
+	switch {
+	case !ok:
+	case d.Err != nil:
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if call := c.findSent(d.Request); call != nil {
+			c.finish(call, Event{Err: d.Err.of(call)})
+		}
+	default:
+		if d.Message.Error != nil && d.Message.Failure().Code == mcp.CodeHeaderMismatch {
+			c.Lists.suspectTools()
+		}
+		c.dispatch(d.Message, d.Request)
+	}
+	return ok
 }
 
 // awaitClient waits for the client to read. The server is not to blame for that time, so the calls' timeouts stop.
@@ -74,10 +106,18 @@ func (c *Conn) receive(text []byte) {
 	case failure != nil && c.failUnreadable(text, text, failure):
 	case m == nil:
 		c.logLine(text)
+	default:
+		c.dispatch(m, nil)
+	}
+}
+
+// dispatch acts on a message. Origin is the id of the request that it belongs to, if the transport can tell.
+func (c *Conn) dispatch(m *jsonrpc.Message, origin []byte) {
+	switch {
 	case m.IsRequest():
-		c.Questions.receive(m)
+		c.Questions.receive(m, origin)
 	case m.IsNotification():
-		c.receiveNotification(m)
+		c.receiveNotification(m, origin)
 	default:
 		c.receiveReply(m)
 	}
@@ -125,7 +165,7 @@ func (c *Conn) receiveReply(m *jsonrpc.Message) {
 	}
 }
 
-func (c *Conn) receiveNotification(m *jsonrpc.Message) {
+func (c *Conn) receiveNotification(m *jsonrpc.Message, origin []byte) {
 	kind, changed := mcp.ChangedBy(m.Method)
 	switch {
 	case m.Method == mcp.Progress:
@@ -145,7 +185,7 @@ func (c *Conn) receiveNotification(m *jsonrpc.Message) {
 		}
 	case m.Method == mcp.Updated:
 		c.broadcast(m)
-	case c.deliverToOldest(m):
+	case m.Method == mcp.Log && c.deliverLog(m, origin), c.deliverToOldest(m):
 	case (c.spec.Shared || !c.broadcast(m)) && m.Method == mcp.Log:
 		c.logLine(m.Params)
 	}
@@ -168,6 +208,21 @@ func (c *Conn) deliver(m *jsonrpc.Message, id []byte) bool {
 		call.events.Offer(Event{Notice: m}, m.Size())
 	}
 	return call != nil
+}
+
+// deliverLog gives a log to the client's call that it is known to belong to, and
+// reports whether its origin is known. If that call has ended, no other gets the log.
+func (c *Conn) deliverLog(m *jsonrpc.Message, origin []byte) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	call := c.findSent(origin)
+	if origin == nil || call != nil && call.own {
+		return false
+	}
+	if call != nil {
+		call.events.Offer(Event{Notice: m}, m.Size())
+	}
+	return true
 }
 
 // deliverToOldest gives a notification that names no call to the oldest one. On

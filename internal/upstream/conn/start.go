@@ -47,7 +47,19 @@ type StartError struct {
 	Stderr string
 
 	silent, refused bool
+	cause           *ExchangeError // if the transport failed a request
 }
+
+// Unwrap returns why the transport failed a request of the start, or nil if it failed none.
+func (e *StartError) Unwrap() error {
+	if e.cause == nil {
+		return nil
+	}
+	return e.cause.Cause
+}
+
+// inAnyEra reports whether the other era would fail in the same way.
+func (e *StartError) inAnyEra() bool { return e.cause != nil && !e.cause.Declined }
 
 func (e *StartError) Error() string {
 	if e.Stderr == "" {
@@ -61,7 +73,7 @@ func (e *StartError) Error() string {
 func Start(ctx context.Context, spec *Spec) (*Conn, error) {
 	c, err := attempt(ctx, spec, spec.Era, spec.Timeout)
 	first, failed := errors.AsType[*StartError](err)
-	if !spec.Detect || !failed || first.silent && spec.Era == mcp.Modern { // it has then been sent both handshakes
+	if !spec.Detect || !failed || first.inAnyEra() || first.silent && spec.Era == mcp.Modern { // it has then been sent both handshakes
 		return c, err
 	}
 	if spec.Client.Probing && spec.Era == mcp.Modern && first.refused {
@@ -71,7 +83,8 @@ func Start(ctx context.Context, spec *Spec) (*Conn, error) {
 	if first.silent {
 		timeout = min(timeout, probeTimeout)
 	}
-	if c, err = attempt(ctx, spec, spec.Era.Other(), timeout); spec.Era == mcp.Legacy && errors.As(err, new(*StartError)) {
+	c, err = attempt(ctx, spec, spec.Era.Other(), timeout)
+	if second, failed := errors.AsType[*StartError](err); failed && spec.Era == mcp.Legacy && !second.inAnyEra() {
 		return nil, first
 	}
 	return c, err
@@ -90,6 +103,7 @@ func open(spec *Spec) (c *Conn, err error) {
 	if c.transport, err = spec.Dial(c.log); err != nil {
 		return nil, err
 	}
+	c.exchanger, _ = c.transport.(Exchanger)
 	c.life, c.end = context.WithCancel(context.Background())
 	go c.run()
 	return c, nil
@@ -200,6 +214,8 @@ func (c *Conn) accept(g greeting) error {
 func (c *Conn) abort(cause error, timeout time.Duration) *StartError {
 	e := &StartError{silent: errors.Is(cause, context.DeadlineExceeded)}
 	switch refusal, refused := errors.AsType[*jsonrpc.Error](cause); {
+	case errors.As(cause, &e.cause):
+		e.Reason, e.silent, e.refused = e.cause.Cause.Error(), false, e.cause.Declined
 	case e.silent:
 		e.Reason = fmt.Sprintf("the server did not answer within %v of its start; startup_timeout_seconds sets that limit", timeout)
 	case refused:

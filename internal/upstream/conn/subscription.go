@@ -2,12 +2,16 @@ package conn
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
 	"sluice/internal/protocol/jsonrpc"
 	"sluice/internal/protocol/mcp"
 )
+
+// The bounds of the pause before a listen whose connection has failed is opened again.
+const shortestPause, longestPause = 250 * time.Millisecond, 30 * time.Second
 
 // Subscriptions counts the subscribers to each resource. The server hears only
 // of the first to come and the last to leave, and no method waits for it.
@@ -118,6 +122,11 @@ func (sub *Subscription) Wait(ctx context.Context) error {
 // and then closes ended. The function that it returns waits briefly for the
 // server's acknowledgement.
 func listen(ctx context.Context, c *Conn, filter mcp.Filter, ended chan<- struct{}) (await func() error) {
+	return listenAfter(ctx, c, filter, ended, 0)
+}
+
+// listenAfter is listen when the connection has failed before, and was left alone for that pause.
+func listenAfter(ctx context.Context, c *Conn, filter mcp.Filter, ended chan<- struct{}, pause time.Duration) (await func() error) {
 	call, err := c.sendOwn(mcp.Listen, filter.Params())
 	if err != nil {
 		close(ended)
@@ -130,13 +139,24 @@ func listen(ctx context.Context, c *Conn, filter mcp.Filter, ended chan<- struct
 			answer <- first.Reply.Failure()
 		}
 		close(answer)
+		err := first.Err
 		if first.Notice != nil {
-			_, _ = call.result(ctx) // it does not matter how the listen ends
+			_, err = call.result(ctx)
 		}
-		// A server that ends a listen at once never meant to keep it.
-		if ctx.Err() == nil && time.Since(opened) >= BriefWait {
+		switch broken, ok := errors.AsType[*ExchangeError](err); {
+		case ctx.Err() == nil && time.Since(opened) >= BriefWait:
 			listen(ctx, c, filter, ended)
-		} else {
+		case ok && !broken.Declined: // the network may come back
+			pause = min(max(2*pause, shortestPause), longestPause)
+			select {
+			case <-time.After(pause):
+			case <-c.life.Done():
+			case <-ctx.Done():
+				close(ended)
+				return
+			}
+			listenAfter(ctx, c, filter, ended, pause)
+		default: // a server that ends a listen at once never meant to keep it
 			close(ended)
 		}
 	}()

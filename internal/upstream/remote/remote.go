@@ -1,28 +1,53 @@
-// Package remote is the transport to a server that is reached over HTTP.
+// Package remote is the transport to a server that is reached over HTTP:
+// Streamable HTTP in both eras, and the older HTTP+SSE.
 package remote
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
+	"net/url"
+	"sync"
 
 	"sluice/internal/profile"
 	"sluice/internal/upstream/conn"
 )
 
 // Authorizer returns base with an upstream's credentials added to each request.
+// An error of its own must mean that the server did not run the request.
 type Authorizer func(u *profile.Upstream, e *profile.Endpoint, base http.RoundTripper) http.RoundTripper
 
 // Launcher opens transports, which share its connections.
-type Launcher struct{ authorize Authorizer }
+type Launcher struct {
+	authorize Authorizer
+	networks  networks
+	closing   sync.WaitGroup // transports that are still ending their sessions
+}
 
 // NewLauncher returns a Launcher. It connects to nothing.
 func NewLauncher(authorize Authorizer) *Launcher { return &Launcher{authorize: authorize} }
 
-// Dial opens a transport to how.Remote. Its diagnostic output goes to log.
-func (l *Launcher) Dial(*profile.Upstream, *profile.Launch, io.Writer) (conn.Transport, error) {
-	return nil, errors.New("remote servers are not supported yet")
+// Dial opens a transport to how.Remote, by the proxy and certificate variables
+// in how.Env. It sends nothing yet. Its diagnostic output goes to log.
+func (l *Launcher) Dial(u *profile.Upstream, how *profile.Launch, log io.Writer) (conn.Transport, error) {
+	address, err := url.Parse(how.Remote.URL)
+	if err != nil { // which quotes the URL
+		return nil, errors.New("the URL is not valid once its references are filled in; correct `url` in the profile")
+	}
+	if address.Scheme != "https" && !profile.IsLoopback(address.Hostname()) && len(how.Named)+len(how.Remote.Headers) > 0 {
+		return nil, fmt.Errorf("plain http would show the headers and secrets for %s to the network; use https in `url`", address.Host)
+	}
+	client := l.authorize(u, how.Remote, &sender{network: l.networks.get(how.Env)})
+	return newTransport(newEndpoint(address, how.Remote.Headers, client), u.StartupTimeout, log, &l.closing), nil
 }
 
 // Close drops the pooled connections. Every transport must have been closed.
-func (l *Launcher) Close() {}
+func (l *Launcher) Close() {
+	l.closing.Wait()
+	l.networks.close()
+}
+
+// NewRoundTripper returns a round tripper with connections of its own, which
+// goes by the proxy and certificate variables in env as a transport does.
+func NewRoundTripper(env []string) http.RoundTripper { return newNetwork(settingsFrom(env)) }
