@@ -72,13 +72,17 @@ func label(key string) string {
 // Salvage returns what can safely serve of a profile whose text was refused
 // with fault. If only entries are at fault, that is the other entries.
 // Otherwise it is the upstreams of lastGood, an earlier text, that have no
-// policy. With nothing left to serve, it returns fault.
+// policy, unless the text has rules that could be meant for any of them. With
+// nothing left to serve, it returns fault.
 func Salvage(src Source, text, lastGood []byte, fault error) (*Profile, error) {
 	damage := &Damage{refused: map[string]string{}}
 	if !errors.As(fault, &damage.Fault) {
 		return nil, fault
 	}
 	now := decode(src, text)
+	if (now.wide || slices.ContainsFunc(now.entries, now.isMisplacedRules)) && now.hasUnassignedRules() {
+		return nil, fault
+	}
 	serving := now
 	if damage.Outdated = now.wide; damage.Outdated {
 		if serving = decode(src, lastGood); serving.wide {
