@@ -50,108 +50,32 @@ type Command struct {
 func (c Command) Latest() bool { return c.Version == "" || c.Version == "latest" }
 
 // Exact reports whether the command asks for one version only.
-func (c Command) Exact() bool {
-	release, _, _ := strings.Cut(strings.ReplaceAll(c.Version, "+", "-"), "-")
+func (c Command) Exact() bool { return IsExact(c.Registry, c.Version) }
+
+// IsExact reports whether a version, as a command line has it, is no tag or range.
+func IsExact(registry Registry, version string) bool {
+	release, _, _ := strings.Cut(strings.ReplaceAll(version, "+", "-"), "-")
 	numbers := strings.Split(release, ".")
-	if c.Registry == PyPI {
-		return release != "" && isDigit(release[0]) && only(c.Version, alphanumeric+".+!")
+	if registry == PyPI {
+		return release != "" && isDigit(release[0]) && only(version, alphanumeric+".+!") && !isArchive(version)
 	}
-	return len(numbers) == 3 && only(c.Version, alphanumeric+".+-") &&
+	return len(numbers) == 3 && only(version, alphanumeric+".+-") && !isArchive(version) &&
 		!slices.ContainsFunc(numbers, func(n string) bool { return !only(n, digits) })
-}
-
-// syntax is one launcher's way to say which package to run.
-type syntax struct {
-	launcher Launcher
-	registry Registry
-	// prefixes are the words that start it, of which the first is the program.
-	prefixes []string
-	// switches take no value, and valued options take one. Neither changes which package runs.
-	switches, valued string
-	// from lists the options that name the package apart from its program.
-	from string
-}
-
-const npmSwitches = "-y --yes --yes=true -q --quiet --silent --prefer-online --prefer-offline --offline --no-audit --no-fund"
-
-var syntaxes = []syntax{
-	{Npx, NPM, []string{"npx"}, npmSwitches, "--loglevel", "-p --package"},
-	{NpmExec, NPM, []string{"npm exec", "npm x"}, npmSwitches, "--loglevel", "--package"},
-	{PnpmDlx, NPM, []string{"pnpm dlx", "pnpx"}, "-s --silent", "", "--package"},
-	{Bunx, NPM, []string{"bunx", "bun x"}, "-y --bun --silent", "", "-p --package"},
-	{Uvx, PyPI, []string{"uvx", "uv tool run"}, "-q --quiet --isolated --offline --refresh --no-cache --native-tls", "-p --python", "--from"},
 }
 
 // Parse reads a command line. It reports false unless a known launcher runs
 // exactly one package of its registry, with no option that could change which.
 func Parse(command string, args []string) (Command, bool) {
-	for _, s := range syntaxes {
-		for _, prefix := range s.prefixes {
-			words := strings.Fields(prefix)
-			if n := len(words) - 1; filepath.Base(command) == words[0] && len(args) >= n && slices.Equal(args[:n], words[1:]) {
-				return s.parse(args, n)
-			}
-		}
-	}
-	return Command{}, false
-}
-
-func (s syntax) parse(args []string, i int) (c Command, ok bool) {
-	c = Command{Launcher: s.launcher, Registry: s.registry, SpecIndex: -1}
-	var spec string
-	optionsEnded := false
-	for ; i < len(args) && strings.HasPrefix(args[i], "-") && !optionsEnded; i++ {
-		if optionsEnded = args[i] == "--"; optionsEnded || listed(s.switches, args[i]) {
-			continue
-		}
-		option, value, joined := strings.Cut(args[i], "=")
-		if !joined && i+1 < len(args) {
-			i++
-			value = args[i]
-		}
-		switch {
-		case listed(s.from, option) && c.SpecIndex < 0:
-			spec, c.SpecIndex = value, i
-		case !listed(s.valued, option):
-			return Command{}, false
-		}
-	}
-	if i == len(args) {
+	l, ok := Read(command, args)
+	spec, sole := l.Sole()
+	if !ok || !sole || slices.ContainsFunc(l.Options, func(o Option) bool { return listed(redirecting, o.Name) }) {
 		return Command{}, false
 	}
-	if c.Args = args[i+1:]; c.SpecIndex < 0 {
-		spec, c.SpecIndex = args[i], i
-	} else {
-		c.Bin = args[i]
-	}
-	if s.launcher == NpmExec && !optionsEnded {
-		if c.Args, ok = npmExecArgs(c.Args); !ok {
-			return Command{}, false
-		}
-	}
-	split := splitNPM
-	if s.registry == PyPI {
-		split = splitPyPI
-	}
-	if c.Package, c.Version, ok = split(spec); !ok {
-		return Command{}, false
+	c := Command{Launcher: l.Launcher, Registry: l.Registry, Package: spec.Name, Version: spec.Version, SpecIndex: spec.Index, Args: l.Args}
+	if spec.Index != l.Target {
+		c.Bin = args[l.Target]
 	}
 	return c, true
-}
-
-// npmExecArgs allows for `npm exec` taking every option before "--" as its own, even after the package.
-func npmExecArgs(words []string) (args []string, ok bool) {
-	for i, word := range words {
-		switch {
-		case word == "--":
-			return append(args, words[i+1:]...), true
-		case !strings.HasPrefix(word, "-"):
-			args = append(args, word)
-		case !listed(npmSwitches, word):
-			return nil, false
-		}
-	}
-	return args, true
 }
 
 const (
@@ -172,7 +96,8 @@ func splitNPM(spec string) (name, version string, ok bool) {
 			return "", "", false
 		}
 	}
-	return name, version, isName(bare) && !isArchive(spec) && !strings.ContainsAny(version, "/:#") && !strings.HasPrefix(version, ".")
+	return name, version, isName(bare) && !isArchive(spec) && !strings.HasPrefix(version, ".") &&
+		(version == "" || only(version, alphanumeric+".-_+^~<>=*| "))
 }
 
 // splitPyPI declines extras too, since they can change what the program does.
@@ -187,7 +112,7 @@ func splitPyPI(spec string) (name, version string, ok bool) {
 }
 
 func isArchive(spec string) bool {
-	return listed(".tgz .tar .gz .whl .zip", filepath.Ext(spec))
+	return listed(".tgz .tar .gz .whl .zip", strings.ToLower(filepath.Ext(spec)))
 }
 
 func isName(s string) bool           { return only(s, alphanumeric+"-_.") && only(s[:1], alphanumeric) }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"sluice/internal/pkgcmd"
 	"sluice/internal/profile"
 	"sluice/internal/sys/inherit"
 	"sluice/internal/sys/privfile"
@@ -70,7 +71,7 @@ func (r *Resolver) Command(u *profile.Upstream, l *profile.Launch, written *Comm
 	if helper := s.helper(l, false); helper != nil {
 		return helper
 	}
-	if _, resolves := execWords(l.Args); !resolves {
+	if launcher := pkgcmd.LauncherOf(l.Args[0], l.Args[1:]); launcher != pkgcmd.Npx && launcher != pkgcmd.NpmExec {
 		return written
 	}
 	// npm needs its configuration here too, and cannot keep it from the server.

@@ -51,12 +51,17 @@ func TestParseCommand(t *testing.T) {
 }
 
 func TestParseSpec(t *testing.T) {
+	type spec struct {
+		name  string
+		exact bool
+	}
 	for text, want := range map[string]spec{
 		"a": {"a", false}, "@s/a": {"@s/a", false}, "@s/a@1.2.3": {"@s/a", true}, "a@1.2.3-rc.1": {"a", true},
 		"a@latest": {"a", false}, "a@1.2": {"a", false}, "a@^1.2.3": {"a", false}, "a@1.2.x": {"a", false}, "a@1.2.3-a || 2": {"a", false},
 		".": {}, "../a": {}, "user/repo": {}, "a.tgz": {}, "a@npm:b@1.0.0": {}, "a@file:b": {}, "a@..": {}, "git@host:a": {}, "@s/../a": {}, "a@u/r": {},
 	} {
-		if got := parseSpec(text); got != want {
+		c := parseCommand([]string{"npx", text})
+		if got := (spec{c.packages[0].Name, !c.floating()}); got != want {
 			t.Errorf("%s: got %v, want %v", text, got, want)
 		}
 	}

@@ -178,7 +178,7 @@ func (r *request) noteFiles(rec *record, script environment) bool {
 		filepath.Join(global, program), filepath.Join(global, r.target), // a global one would win
 	}
 	for _, s := range slices.Backward(r.packages) {
-		file := filepath.Join(modules, s.name, "package.json")
+		file := filepath.Join(modules, s.Name, "package.json")
 		p, ok := readPackage(file)
 		if !ok {
 			return false

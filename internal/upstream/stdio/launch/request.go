@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"sluice/internal/pkgcmd"
 	"sluice/internal/sys/privfile"
 )
 
@@ -29,7 +30,7 @@ func newRequest(launcher string, argv []string, dir string, env, extra environme
 		return nil
 	}
 	r := &request{command: c, launcher: launcher, env: env, extra: extra, project: readProject(dir), key: key}
-	if r.project == nil || r.project.provides(c.target) || slices.ContainsFunc(c.packages, func(s spec) bool { return s.name == "" || r.project.provides(s.name) }) {
+	if r.project == nil || r.project.provides(c.target) || slices.ContainsFunc(c.packages, func(s pkgcmd.Spec) bool { return s.Name == "" || r.project.provides(s.Name) }) {
 		r.project = nil
 	}
 	return r
