@@ -164,19 +164,19 @@ func (s *sharing) forgetFailures(upstream string) {
 // admit lets a fresh worker be shared if it has the tools that were tested.
 func (s *sharing) admit(w *conn.Conn, t *Target) (*conn.Conn, error) {
 	v, tools := s.verdicts.Get(s.verdictName(t)), w.Lists.Fresh()[mcp.Tools]
-	if v == nil || !v.Qualified || tools == nil || qualify.Surface(tools) != v.Surface {
+	if v == nil || !v.Qualified || tools == nil || !qualify.HasSurface(tools, v.Surface) {
 		s.verdicts.Forget(s.verdictName(t))
 		w.Stop()
 		return nil, errNoVerdict
 	}
-	w.Attach(&listFollower{sharing: s, target: t, surface: v.Surface})
+	w.Attach(&listFollower{sharing: s, target: t, surface: qualify.Surface(tools)})
 	return w, nil
 }
 
 // reconsider forgets a failed verdict once a private worker shows that the tools have changed.
 func (s *sharing) reconsider(w *conn.Conn, t *Target) {
 	v, tools := s.verdicts.Get(s.verdictName(t)), w.Lists.Fresh()[mcp.Tools]
-	if v != nil && !v.Qualified && tools != nil && qualify.Surface(tools) != v.Surface {
+	if v != nil && !v.Qualified && tools != nil && !qualify.HasSurface(tools, v.Surface) {
 		s.verdicts.Forget(s.verdictName(t))
 	}
 }

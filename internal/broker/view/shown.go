@@ -1,12 +1,10 @@
 package view
 
 import (
-	"crypto/sha256"
 	"maps"
 	"slices"
 	"sync"
 
-	"sluice/internal/protocol/jsonrpc"
 	"sluice/internal/protocol/mcp"
 	"sluice/internal/upstream"
 )
@@ -185,8 +183,7 @@ func (s *Shown) same(a, b *upstream.Listing, kind mcp.Kind, client mcp.Client) b
 			if sameList {
 				items = append(items, item.Name)
 			} else {
-				sum := sha256.Sum256(jsonrpc.Canonical(item.Definition.Raw))
-				items = append(items, string(sum[:]))
+				items = append(items, string(item.Sum[:]))
 			}
 		}
 		slices.Sort(items)

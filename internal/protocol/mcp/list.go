@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"sluice/internal/policy"
 	"sluice/internal/protocol/jsonrpc"
 )
 
@@ -83,11 +82,12 @@ type List struct {
 type Item struct {
 	Name       string // a resource's URI, or a template's pattern
 	Definition jsonrpc.Object
+	Sum        Sum
 	Hash       uint64 // of the definition's bytes; it differs from one process to the next
 	repaired   []byte // Definition as strict clients need it, if that differs
 
 	// The rest is for tools.
-	Hints     policy.Hints
+	Hints     Hints
 	NeedsTask bool
 	// AppOnly marks a tool that MCP Apps hides from the model.
 	AppOnly bool
@@ -97,6 +97,9 @@ type Item struct {
 	nonObjectOutput bool // its outputSchema does not describe an object
 	headerParams    []headerParam
 }
+
+// Hints is what a tool's annotations say of it. As an alias it is assignable to policy.Hints, which explains the fields.
+type Hints = struct{ ReadOnly, Destructive, Writes bool }
 
 // itemSeed is random, so that a server cannot arrange a collision.
 var itemSeed = maphash.MakeSeed()
@@ -126,11 +129,10 @@ func NewList(kind Kind, raw [][]byte) *List {
 			l.Problems = append(l.Problems, fmt.Sprintf("%q in %s has a member that is null or of another type than some clients need, "+
 				"for which they drop the whole list; it is mended where upstreams are merged", item.Name, kind.Method()))
 		}
+		item.Sum = SumOf(text)
 		l.Items, l.byName[item.Name] = append(l.Items, item), item
-		for j, b := range sha256.Sum256(jsonrpc.Canonical(text)) {
-			l.Digest[j] ^= b
-		}
 	}
+	l.Digest = digestOf(l.Items)
 	return l
 }
 
@@ -139,7 +141,7 @@ func (l *List) Find(name string) *Item { return l.byName[name] }
 
 func (t *Item) readTool() (problem string) {
 	annotations, input := t.Definition.Object("annotations"), t.Definition.Object("inputSchema")
-	t.Hints = policy.Hints{ReadOnly: annotations.True("readOnlyHint"), Destructive: annotations.True("destructiveHint"), Writes: string(annotations.Get("readOnlyHint")) == "false"}
+	t.Hints = Hints{ReadOnly: annotations.True("readOnlyHint"), Destructive: annotations.True("destructiveHint"), Writes: string(annotations.Get("readOnlyHint")) == "false"}
 	visibility := jsonrpc.Elements(t.Definition.Object("_meta").Object("ui").Get("visibility"))
 	t.AppOnly = visibility != nil && !slices.ContainsFunc(visibility, func(to []byte) bool { return jsonrpc.Text(to) == "model" })
 	t.NeedsTask = t.Definition.Object("execution").Text("taskSupport") == "required"

@@ -5,7 +5,6 @@ package qualify
 import (
 	"bytes"
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -36,9 +35,6 @@ type Subject struct {
 	// Start starts a fresh instance.
 	Start func(context.Context) (*conn.Conn, error)
 }
-
-// Surface is the digest by which a qualifier pins a server's tools.
-func Surface(tools *mcp.List) string { return "sha256:" + hex.EncodeToString(tools.Digest[:]) }
 
 // trial is one run of the checks.
 type trial struct {
@@ -124,7 +120,7 @@ func (t *trial) checkTools(context.Context) error {
 	switch pinned := t.Qualifier.Surface; {
 	case len(missing) > 0:
 		return fmt.Errorf("the server has no tool named %s", strings.Join(missing, ", "))
-	case pinned != "" && pinned != Surface(t.tools):
+	case pinned != "" && !HasSurface(t.tools, pinned):
 		return fmt.Errorf("the tools differ from those that the qualifier pins; review them with `sluice share %s`", t.Upstream)
 	}
 	return nil
