@@ -45,6 +45,7 @@ func RunOnce(ctx context.Context, src profile.Source, req *control.Request, prog
 	defer log.Close()
 	defer context.AfterFunc(ctx, log.StopWaiting)()
 	b := broker.New(settings, newLauncher(src, state, launch.Resolver{Dir: state.Packages, Key: key, Brief: true}), state, key, log, os.Stderr)
+	b.Approvals.NoHost = true
 	defer b.Close(ctx)
 	origin := broker.Origin{Transport: audit.TransportUnix, Caller: (*profile.Context)(req.Caller)}
 	return ops.Run(ctx, b, origin, req, progress), nil
