@@ -46,7 +46,7 @@ func (bm *benchmark) installAndBuild() error {
 	if bm.parts[partWorking] {
 		groups = append(groups, "npx")
 	}
-	if bm.parts[partPeers] {
+	if bm.parts[partPeers] || bm.parts[partRemote] {
 		groups = append(groups, "peers")
 	}
 	if len(groups) > 0 {

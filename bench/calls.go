@@ -13,6 +13,9 @@ const (
 	sluiceConnect = "Sluice, connect"
 
 	caseThroughput = "20 clients"
+
+	// shortRound is brief enough that the machine's speed changes little from one subject's turn to the next.
+	shortRound = 50 * time.Millisecond
 )
 
 func callTopologies(bm *benchmark, mode sharing) []topology {
@@ -44,10 +47,14 @@ func measureCalls(bm *benchmark) error {
 		}
 	}
 
+	if err := measureRules(bm, servers[0]); err != nil {
+		return err
+	}
+
 	// Direct clients cannot share a server.
 	topologies := callTopologies(bm, shared)[1:]
-	warmUp, round := fullOrQuick(bm, time.Second, 100*time.Millisecond), fullOrQuick(bm, 250*time.Millisecond, 150*time.Millisecond)
-	return bm.compare(caseThroughput, fullOrQuick(bm, 13, 3), throughput(topologies, servers, warmUp, round))
+	warmUp := fullOrQuick(bm, time.Second, 100*time.Millisecond)
+	return bm.compare(caseThroughput, fullOrQuick(bm, 41, 5), throughput(topologies, servers, warmUp, 2*shortRound))
 }
 
 // throughput returns a candidate for each topology, in which twenty clients make small calls.

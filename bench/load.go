@@ -87,8 +87,8 @@ func measureThroughputRuns(bm *benchmark) error {
 	servers, err := bm.fastServers(1, 3)
 	topologies := []topology{floor, sluice(sluiceHTTP, overHTTP, shared)}
 	for run := 0; run < throughputRuns && err == nil; run++ {
-		err = bm.compare(throughputRun(run), fullOrQuick(bm, 9, 3),
-			throughput(topologies, servers, fullOrQuick(bm, 200*time.Millisecond, 100*time.Millisecond), 100*time.Millisecond))
+		err = bm.compare(throughputRun(run), fullOrQuick(bm, 61, 9),
+			throughput(topologies, servers, fullOrQuick(bm, 200*time.Millisecond, 100*time.Millisecond), shortRound))
 	}
 	return err
 }

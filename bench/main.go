@@ -31,10 +31,11 @@ const (
 	partFleets  = "fleets"
 	partGrowth  = "growth"
 	partLoad    = "load"
+	partRemote  = "remote"
 	partWorking = "working"
 	partPeers   = "peers"
 
-	allParts = "calls,cli,fleets,growth,load,working,peers"
+	allParts = "calls,cli,fleets,growth,load,remote,working,peers"
 )
 
 type options struct {
@@ -45,7 +46,7 @@ type options struct {
 
 func main() {
 	var o options
-	parts := flag.String("parts", allParts, "what to measure; peers adds them to calls, cli, fleets and working, and alone means all four")
+	parts := flag.String("parts", allParts, "what to measure; peers adds them to calls, cli, fleets, remote and working, and alone means all five")
 	load := flag.String("load", "", "measure only these `items` of the load part: "+strings.Join(loadItems(), ","))
 	flag.StringVar(&o.sluice, "sluice", "", "measure this `binary`, and do not build one")
 	flag.BoolVar(&o.quick, "quick", false, "fewer and shorter rounds, and fewer fleets")
@@ -88,7 +89,9 @@ func (o *options) validate(parts, load string, extra []string) (err error) {
 		return errors.New("-merge replaces whole parts with new measurements, so it cannot go with -load or -from")
 	}
 	if o.parts[partPeers] && len(o.parts) == 1 {
-		o.parts[partCalls], o.parts[partCLI], o.parts[partFleets], o.parts[partWorking] = true, true, true, true
+		for _, part := range []string{partCalls, partCLI, partFleets, partRemote, partWorking} {
+			o.parts[part] = true
+		}
 	}
 	if o.out == "" {
 		o.out = "docs"
@@ -190,7 +193,7 @@ func measureAll(repo string, o options) (_ *results, err error) {
 		measure func(*benchmark) error
 	}{
 		{partCalls, measureCalls}, {partCLI, measureCLI}, {partGrowth, measureGrowth},
-		{partLoad, measureLoad}, {partFleets, measureFleets}, {partWorking, measureWorking},
+		{partLoad, measureLoad}, {partRemote, measureRemote}, {partFleets, measureFleets}, {partWorking, measureWorking},
 	} {
 		if !o.parts[part.name] {
 			continue

@@ -10,7 +10,8 @@ import (
 // partOf returns the part that measures a case.
 func partOf(name string) string {
 	cases := map[string][]string{
-		partCalls:   {caseThroughput},
+		partCalls:   {caseThroughput, caseRules},
+		partRemote:  {caseRemoteCall, caseRemoteFleet},
 		partLoad:    {caseBystander, caseBase64, caseSearch, caseMigrate},
 		partWorking: {caseWorking, caseFirstCall},
 	}

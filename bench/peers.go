@@ -30,9 +30,9 @@ func npmPeer(b *testbed, name string, args ...string) []string {
 	return append([]string{b.installed("peers-node"), b.installed(name)}, args...)
 }
 
-// onePerServer is a peer that needs a process and a port for each server.
-func onePerServer(name string, argv func(b *testbed, port string, sv server) []string) topology {
-	return topology{subject{name, kindPeer}, func(b *testbed, servers []server) (deployment, error) {
+// onePerServer is a subject that needs a process and a port for each server.
+func onePerServer(s subject, argv func(b *testbed, port string, sv server) []string) topology {
+	return topology{s, func(b *testbed, servers []server) (deployment, error) {
 		return deployment{start: func() (func(int) []endpoint, error) {
 			endpoints, err := proxyEach(b, servers, func(port string, sv server) []string { return argv(b, port, sv) })
 			return forAll(endpoints), err
@@ -40,7 +40,7 @@ func onePerServer(name string, argv func(b *testbed, port string, sv server) []s
 	}}
 }
 
-var mcpProxy = onePerServer("mcp-proxy (npm)", func(b *testbed, port string, sv server) []string {
+var mcpProxy = onePerServer(subject{"mcp-proxy (npm)", kindPeer}, func(b *testbed, port string, sv server) []string {
 	return append(npmPeer(b, "mcp-proxy", "--host", loopback, "--port", port, "--server", "stream", "--no-eventStore", "--"), sv.argv...)
 })
 
@@ -50,7 +50,7 @@ const onlyLoopback = `--import=data:text/javascript,import {Server} from "node:n
 	`Server.prototype.listen = function (port, done) { return listen.call(this, port, "` + loopback + `", done) }`
 
 // Without --stateful, supergateway starts a server for each request.
-var supergateway = onePerServer("supergateway", func(b *testbed, port string, sv server) []string {
+var supergateway = onePerServer(subject{"supergateway", kindPeer}, func(b *testbed, port string, sv server) []string {
 	script := "exec"
 	for _, word := range sv.argv {
 		script += " '" + strings.ReplaceAll(word, "'", `'\''`) + "'"

@@ -57,6 +57,9 @@ func describe(bm *benchmark, load string) setting {
 	if bm.parts[partWorking] {
 		s.Software = append(s.Software, "npm "+packageVersion(bm, "node/lib", "npm"))
 	}
+	if bm.parts[partRemote] {
+		s.Software = append(s.Software, "mcp-remote "+packageVersion(bm, "peers", "mcp-remote"))
+	}
 	if bm.parts[partPeers] {
 		s.Software = append(s.Software, "Node "+commandOutput(bm, bm.installed("peers-node"), "--version")+" for the peers")
 		for _, name := range []string{"mcp-proxy", "supergateway", "mcporter"} {

@@ -22,6 +22,10 @@ func (r *results) sections() []section {
 	return []section{
 		{"calls", r.latencyTable(func(load string) string { return load })},
 		{"throughput", r.subjectTable("", measuresOf(caseThroughput, callsPerSecond, serverProcesses))},
+		{"rules", r.subjectTable(caseRules, measuresOf(caseRules, p50, p99))},
+		{"remote", joinTables(
+			r.subjectTable(caseRemoteCall, measuresOf(caseRemoteCall, p50, p99)),
+			r.subjectTable(caseRemoteFleet, measuresOf(caseRemoteFleet, timeToTools, processesInUse, memoryInUse)))},
 		{"cli", r.latencyTable(cliCase)},
 		{"fleets", r.fleetTables()},
 		{"working", r.workingTables()},

@@ -2,7 +2,7 @@ package main
 
 import "fmt"
 
-// target bounds the ratio of two medians of one case. Targets of the same name are one, which their worst ratio decides.
+// target bounds the ratio of two figures of one case. Targets of the same name are one, which their worst ratio decides.
 type target struct {
 	name          string
 	in            string // the case
@@ -66,6 +66,11 @@ func targets() []target {
 		{"20 agents through `connect`: memory", fleet, memoryListed, sluiceConnect, direct.Name, 6, percent, "of direct"},
 	}
 	list = append(list, workingTargets()...)
+	list = append(list,
+		target{"Small call to a remote server, over HTTP", caseRemoteCall, p50, sluiceHTTP, reverseProxy.Name, 1.25, atMost, "a bare ReverseProxy"},
+		target{"20 agents over HTTP, three remote servers each: memory", caseRemoteFleet, memoryInUse, sluiceHTTP, mcpRemote.Name, 3, percent, "of mcp-remote"},
+		target{"The same through `connect`", caseRemoteFleet, memoryInUse, sluiceConnect, mcpRemote.Name, 3, percent, "of mcp-remote"},
+		target{"Small call with 100 rules", caseRules, p50, withRules, withoutRules, 1.1, atMost, "one with none"})
 	for _, d := range dimensions() {
 		list = append(list,
 			target{d.title() + ": time", d.title(), jobTime, tenTimes, usual, growthFactor, atMost, "the usual"},
@@ -105,6 +110,19 @@ func loadTargets() (list []target) {
 		target{"`migrate --undo`, 500 projects: CPU", caseMigrate, undoCPU, many, few, 12, atMost, "that of 50"})
 }
 
+// ratio compares two figures. The machine's speed drifts by a third within seconds, so
+// where each round gives one sample, it is the median of the rounds' own ratios.
+func (t target) ratio(subject, base *figure) float64 {
+	if t.measure != p50 && t.measure != callsPerSecond || len(subject.Samples) != len(base.Samples) {
+		return t.ratioKind.ratio(subject.Median, base.Median)
+	}
+	ratios := make([]float64, len(base.Samples))
+	for round := range ratios {
+		ratios[round] = t.ratioKind.ratio(subject.Samples[round], base.Samples[round])
+	}
+	return quantile(ratios, 0.5)
+}
+
 // verdict is a target that was measured.
 type verdict struct {
 	Name     string  `json:"name"`
@@ -128,7 +146,7 @@ func (r *results) evaluate() {
 			continue
 		}
 		relation, suffix := t.ratioKind.signs()
-		ratio := t.ratioKind.ratio(ours.Median, base.Median)
+		ratio := t.ratio(ours, base)
 		v := verdict{
 			Name: t.name, Target: fmt.Sprintf("%s %g%s %s", relation, t.bound, suffix, t.against),
 			Ratio: ratio, Shown: threeDigits(ratio) + suffix, Pass: t.ratioKind.meets(ratio, t.bound),
@@ -137,7 +155,7 @@ func (r *results) evaluate() {
 			v.Pass, v.Noisy = false, true
 		}
 		if peer := r.bestPeer(t); peer != nil {
-			v.BestPeer = fmt.Sprintf("%s%s (%s)", threeDigits(t.ratioKind.ratio(peer.Median, base.Median)), suffix, peer.Subject.Name)
+			v.BestPeer = fmt.Sprintf("%s%s (%s)", threeDigits(t.ratio(peer, base)), suffix, peer.Subject.Name)
 		}
 		if last := len(r.Verdicts) - 1; last < 0 || r.Verdicts[last].Name != v.Name {
 			r.Verdicts = append(r.Verdicts, v)

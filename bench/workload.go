@@ -15,6 +15,8 @@ const megabyte = 1_000_000
 
 // server is a stdio MCP server.
 type server struct {
+	url   string // set if it is remote
+	rules []rule // for Sluice
 	key   string
 	argv  []string
 	probe call     // harmless, and answered without the network
@@ -139,15 +141,23 @@ func (bm *benchmark) learnTools(sv *server, steps ...func(*testbed) error) error
 
 // agentEntry is a server as an agent's file gives it. Two of the peers read the same form.
 type agentEntry struct {
-	Command   string   `json:"command"`
-	Args      []string `json:"args"`
+	Command   string   `json:"command,omitzero"`
+	Args      []string `json:"args,omitzero"`
+	URL       string   `json:"url,omitzero"`
 	Lifecycle string   `json:"lifecycle,omitzero"` // mcporter's
 }
 
 func entries(servers []server, lifecycle string) map[string]agentEntry {
 	byKey := map[string]agentEntry{}
 	for _, sv := range servers {
-		byKey[sv.key] = agentEntry{sv.argv[0], sv.argv[1:], lifecycle}
+		byKey[sv.key] = sv.entry(lifecycle)
 	}
 	return byKey
+}
+
+func (sv server) entry(lifecycle string) agentEntry {
+	if sv.url != "" {
+		return agentEntry{URL: sv.url, Lifecycle: lifecycle}
+	}
+	return agentEntry{Command: sv.argv[0], Args: sv.argv[1:], Lifecycle: lifecycle}
 }

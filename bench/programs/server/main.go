@@ -1,4 +1,4 @@
-// Command server is a stdio MCP server that takes a few microseconds for a call,
+// Command server is an MCP server that takes a few microseconds for a call,
 // so that what the benchmark measures is the broker. It keeps no state, needs no
 // handshake, and speaks the legacy era.
 //
@@ -20,6 +20,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net/http"
 	"os"
 	"strings"
 
@@ -55,10 +56,14 @@ type server struct {
 func main() {
 	count := flag.Int("tools", 3, "list this many tools; those after the first three echo")
 	heavy := flag.Bool("heavy", false, "list screenshot, dump and flood too")
+	listen := flag.String("listen", "", "serve HTTP at this `address`, and not stdio; not with -heavy")
 	flag.Parse()
 	// With plain reads, Go's monitor thread makes a call after a pause cost several times more.
 	lines, stdout := bufio.NewScanner(tuning.Input(os.Stdin)), tuning.Output(os.Stdout)
 	s := server{tools: listTools(*count, *heavy), fillers: map[int][]byte{}, images: map[int]string{}, floods: map[int][]byte{}, stdout: stdout}
+	if *listen != "" {
+		log.Fatal(http.ListenAndServe(*listen, &remote{server: &s}))
+	}
 	lines.Buffer(make([]byte, 64<<10), 64<<20)
 	var out []byte
 	for lines.Scan() {
@@ -69,8 +74,7 @@ func main() {
 		if req.ID == nil {
 			continue
 		}
-		out = append(append(out[:0], `{"jsonrpc":"2.0","id":`...), req.ID...)
-		out = append(s.answer(out, &req), "}\n"...)
+		out = s.reply(out[:0], &req)
 		s.write(out)
 	}
 	if err := lines.Err(); err != nil {
@@ -82,6 +86,11 @@ func (s *server) write(data []byte) {
 	if _, err := s.stdout.Write(data); err != nil {
 		log.Fatal(err)
 	}
+}
+
+func (s *server) reply(out []byte, req *request) []byte {
+	out = append(append(out, `{"jsonrpc":"2.0","id":`...), req.ID...)
+	return append(s.answer(out, req), "}\n"...)
 }
 
 // answer appends the result or error member to what is still to be written.
