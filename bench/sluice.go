@@ -21,11 +21,11 @@ type profile struct {
 }
 
 type upstream struct {
-	Server      agentEntry `json:",inline"`
-	Rules       []rule     `json:"rules,omitempty"`
-	Concurrency string     `json:"concurrency,omitzero"`
-	Shareable   bool       `json:"shareable,omitzero"`
-	Qualifier   string     `json:"qualifier,omitzero"`
+	agentEntry
+	Rules       []rule `json:"rules,omitempty"`
+	Concurrency string `json:"concurrency,omitzero"`
+	Shareable   bool   `json:"shareable,omitzero"`
+	Qualifier   string `json:"qualifier,omitzero"`
 }
 
 type qualifier struct {
@@ -73,7 +73,7 @@ func (b *testbed) writeProfile(servers []server, mode sharing) error {
 	}
 	p := profile{Name: "bench", Port: jsontext.Value(ports[0]), Upstreams: map[string]upstream{}, Qualifiers: map[string]qualifier{}}
 	for _, sv := range servers {
-		u := upstream{Server: sv.entry(""), Rules: sv.rules}
+		u := upstream{agentEntry: sv.entry(""), Rules: sv.rules}
 		if mode == shared {
 			u.Shareable, u.Qualifier, u.Concurrency = true, sv.key, "parallel"
 			p.Qualifiers[sv.key] = qualifier{Tools: []string{sv.probe.tool}}
