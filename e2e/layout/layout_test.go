@@ -14,8 +14,8 @@ import (
 // layoutRows lists the packages under internal/. Each imports only from rows above its own.
 var layoutRows = []string{
 	"sys/tuning sys/platform sys/nofollow sys/watch sys/inherit",
-	"version text/suggest text/termtext protocol/jsonrpc sys/proc sys/ipc sys/privfile sys/wsl policy pkgcmd",
-	"secret textedit known connectlog",
+	"version text/suggest text/termtext protocol/jsonrpc sys/proc sys/ipc sys/privfile sys/wsl pkgcmd",
+	"policy secret textedit known connectlog",
 	"control profile protocol/mcp audit tools/tooldoc",
 	"auth pin example profile/paths profile/edit upstream/conn upstream/catalog upstream/stdio/launch tools/search tools/toolargs skill agents/config",
 	"audit/summary service agents/inventory",

@@ -48,7 +48,8 @@ const (
 	OpStderr  Op = "stderr"  // fills Note with the end of Upstream's stderr
 	OpQualify Op = "qualify" // fills Verdicts, for Upstream or for all that ask to be shared
 	OpInspect Op = "inspect" // like OpList, but ignores policy and fills Problems
-	OpAccount Op = "account" // says that Upstream has been logged in or out; ends its sessions and drops its cached lists
+	OpLogin   Op = "login"   // says that Upstream has a new login; drops its cached lists, and its sessions once their calls are done
+	OpAccount Op = "logout"  // the same for a logout, but the sessions have ended when it is answered
 	OpPort    Op = "port"    // is answered with the HTTP listener's descriptor, for the next daemon
 )
 

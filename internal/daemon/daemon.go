@@ -238,7 +238,7 @@ func (d *daemon) serveBridge(dir string) (*bridge.Server, error) {
 	}
 	origin := broker.Origin{Transport: audit.TransportBridge, Sandbox: dir, Project: project}
 	server, err := bridge.Serve(dir, func(ctx context.Context, req *control.Request) *control.Response {
-		return d.handle(ctx, origin, req, nil)
+		return d.handle(ctx, origin, req, bridge.Progress(ctx))
 	})
 	if err == nil && d.broker.Settings().Context.Outside(origin.Project, "").Dir == "" {
 		d.stderr.logf("warning: servers start in %s, where the sandbox behind the bridge can plant code for them; "+

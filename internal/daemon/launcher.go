@@ -42,5 +42,6 @@ func (l *launcher) Dial(u *profile.Upstream, how *profile.Launch, log io.Writer)
 
 func (l *launcher) Close() {
 	l.remote.Close()
+	l.logins.Close()
 	l.Launcher.Close()
 }

@@ -170,6 +170,8 @@ func Classify(err error, upstream string, other Class) *Error {
 		c = BadReply
 	case errors.Is(err, conn.ErrBusy), errors.Is(err, pool.ErrFull), errors.Is(err, jsonrpc.ErrBacklog):
 		c = OverLimit
+	case other != StartFailed && errors.As(err, new(*conn.ExchangeError)):
+		c = Unreachable
 	}
 	if upstream == "" {
 		return c.Errorf("%v", err)

@@ -15,7 +15,7 @@ var remoteFields = []string{"url", "headers", "oauth"}
 
 // processFields describe a process. A remote upstream may not have them, and ignores them in `defaults`.
 var processFields = []string{
-	"command", "args", "transport", "cwd", "env", "pass_env", "pass_cwd", "pass_args", "inputs", "execution", "wsl_path_arguments", "launcher",
+	"command", "args", "transport", "cwd", "env", "pass_cwd", "pass_args", "inputs", "execution", "wsl_path_arguments", "launcher",
 }
 
 // OAuthFields returns the names of the fields of `oauth`.
@@ -29,6 +29,9 @@ func (e entry) remote() *Remote {
 		if v := e.own.field(name); v.set() {
 			v.fail("is for a server that runs as a command, and this one has a `url`; remove one of the two")
 		}
+	}
+	if v := e.own.field("pass_env"); slices.Contains(passedNames(v), "*") {
+		v.fail(`a remote server gets no environment; in place of "*", name the variables in its headers that callers bring`)
 	}
 	address := e.own.field("url")
 	r := &Remote{URL: address.text(), Headers: headers(e.own.field("headers")), OAuth: oauth(e.own.field("oauth"))}

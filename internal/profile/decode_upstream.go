@@ -64,7 +64,8 @@ func (e entry) upstream(key *textedit.Member, qualifiers qualifierSet) *Upstream
 	shareable := e.field("shareable").flag(false)
 	if e.isRemote() {
 		// Any server on HTTP has to take requests side by side.
-		u.Remote, u.Env, u.Parallel = e.remote(), nil, u.Parallel || !e.field("concurrency").set()
+		u.Parallel = u.Parallel || !e.field("concurrency").set()
+		u.Remote, u.Env, u.PassEnv = e.remote(), nil, passedNames(e.own.field("pass_env"))
 	} else {
 		e.checkProcess(u, key)
 		u.PassCwd = e.field("pass_cwd").flag(u.Cwd == "" && !shareable && !e.own.d.src.TOML())

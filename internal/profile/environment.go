@@ -144,7 +144,7 @@ func (p *Profile) CheckEnvironment(getenv func(string) (string, bool)) error {
 			continue
 		}
 		for _, name := range u.References() {
-			if unset(name) {
+			if fromCallers := u.Remote != nil && slices.Contains(u.PassEnv, name); unset(name) && !fromCallers {
 				fail(u, "variable %s is not set; export it, or remove ${%[1]s} from the profile", name)
 			}
 		}

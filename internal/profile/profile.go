@@ -100,7 +100,8 @@ type Upstream struct {
 	// RenamedFrom holds its former keys, by which clients that were set up before a rename still find it.
 	RenamedFrom []string
 
-	// Remote is nil for a server that runs as a command. Otherwise the fields from Command to WSLPathArguments are zero, but for Root.
+	// Remote is nil for a server that runs as a command. Otherwise the fields from Command to WSLPathArguments are zero, but for Root and
+	// PassEnv, which then names the references that callers bring, so that the broker need not have them.
 	Remote   *Remote
 	Command  string
 	Args     []string

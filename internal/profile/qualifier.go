@@ -58,8 +58,9 @@ func decodeQualifier(name string, v value) *Qualifier {
 	if len(q.Tools) == 0 && q.Surface == "" {
 		v.fail("needs `tools`, the tools that the server must have, or a `surface`")
 	}
-	if sum, ok := strings.CutPrefix(q.Surface, "sha256:"); q.Surface != "" && (!ok || len(sum) != 64 || !madeOf(sum, digits+"abcdef")) {
-		surface.fail("must be sha256: and 64 lowercase hex digits, as `sluice share` writes it")
+	sum, ok := strings.CutPrefix(q.Surface, "sha256:")
+	if sum = strings.TrimPrefix(sum, "v2:"); q.Surface != "" && (!ok || len(sum) != 64 || !madeOf(sum, digits+"abcdef")) {
+		surface.fail("must be sha256:v2: and 64 lowercase hex digits, as `sluice share` writes it")
 	}
 	for _, probe := range v.field("probes").list() {
 		probe.only("call", "arguments")

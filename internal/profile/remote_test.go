@@ -20,6 +20,7 @@ func TestRemoteRefusals(t *testing.T) {
 		{top + "  a: {url: ‸'http://example.com/?key=${secret:K}'}\n", "use https"},
 		{top + "  a: {url: ‸'http://localhost.example.com/', oauth: {scopes: [a]}}\n", "use https"},
 		{top + "  a: {command: srv, headers: ‸{X-Key: k}}\n", "needs a `url`"},
+		{remote + "    pass_env: ‸['*']\n", "gets no environment"},
 		{remote + "    command: ‸srv\n", "remove one of the two"},
 		{remote + "    headers: {‸'X-Key: hunter2': ''}\n", "one word"},
 		{remote + "    headers: {mcp-session-id: ‸x}\n", "sets this header itself"},
@@ -44,6 +45,15 @@ func TestARemoteUpstreamIgnoresTheDefaultsForProcesses(t *testing.T) {
 	u := p.Upstreams[0]
 	if u.Cwd != "" || u.PassCwd || u.PassEnv != nil || u.References() != nil || !u.Policy.ReadOnly || !u.Parallel {
 		t.Errorf("%+v", u)
+	}
+}
+
+func TestTheBrokerNeedsAHeadersVariableUnlessCallersBringIt(t *testing.T) {
+	const remote = top + "  a:\n    url: https://example.com/\n    headers: {X-Key: '${KEY}'}\n"
+	for fields, needed := range map[string]bool{"": true, "    pass_env: [KEY]\n": false} {
+		if err := parse(t, yamlSource, remote+fields).CheckEnvironment(Context{}.LookupEnv); (err != nil) != needed {
+			t.Errorf("with %q: %v", fields, err)
+		}
 	}
 }
 

@@ -132,7 +132,10 @@ func (m *Manager) Restart(key, label string) int {
 
 // AccountChanged follows a login or a logout. The upstream's sessions and lists were those of the former account.
 func (m *Manager) AccountChanged(key string) {
-	m.Restart(key, "")
+	if e := m.Config().Entry(key); e != nil {
+		m.Pool.RetireIf(key, e.Process, func(*profile.Launch) bool { return true })
+	}
+	m.sharing.forgetFailures(key)
 	m.catalog.Drop(key)
 	m.Changes.Put(Change{Key: key, Unknown: true})
 }

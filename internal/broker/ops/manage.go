@@ -33,6 +33,9 @@ func manage(c *command) error {
 	case control.OpStderr:
 		resp.Note = upstreams.Pool.Log(c.Upstream).Last(64 << 10)
 	case control.OpAccount:
+		upstreams.Restart(c.Upstream, "")
+		fallthrough
+	case control.OpLogin:
 		upstreams.AccountChanged(c.Upstream)
 	case control.OpRestart:
 		c.broker.Workspaces.Forget(c.Upstream, c.Session)

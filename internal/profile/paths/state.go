@@ -22,6 +22,7 @@ type State struct {
 	Catalog    string // a directory, which its user creates
 	Verdicts   string // likewise
 	Packages   string // likewise: what launchers have resolved
+	Seen       string // likewise: the definitions that servers have listed
 	Key        string // a file: the secret behind keyed hashes and session ids
 	Ended      string // a file: the HTTP sessions that were deleted
 	Work       string // the empty private directory of a background daemon's servers
@@ -102,6 +103,7 @@ func layout(p *profile.Profile, root string) (s State, own string, err error) {
 		Report:     p.ReportPath,
 		PayloadDir: p.LogPath,
 		Packages:   filepath.Join(own, "packages"),
+		Seen:       filepath.Join(own, "seen"),
 		Catalog:    filepath.Join(own, "catalog"),
 		Verdicts:   filepath.Join(own, "verdicts"),
 		Key:        filepath.Join(own, "key"),

@@ -60,7 +60,11 @@ func startKey(environment [32]byte, listOnly bool) Key {
 	return Key{Identity: environment}
 }
 
+// backingOff never holds back a remote server, which costs no process to try, and should work as soon as the network does.
 func (u *upstream) backingOff(want Want) error {
+	if u.entry.Remote != nil {
+		return nil
+	}
 	for _, key := range []Key{startKey(want.Environment, false), startKey(want.Environment, want.ListOnly), want.Key} {
 		b := u.backOffs[key]
 		if wait := time.Until(b.until); wait > 0 {
