@@ -3,6 +3,7 @@
 package realworld
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -38,13 +39,22 @@ func TestConformance(t *testing.T) {
 		revision, path string
 		scored         int
 		unscored       []string
+		remote         bool
 	}{
-		{harness.Legacy, "/mcp/k", 30, []string{"server-session-lifecycle", "json-schema-2020-12"}},
-		{harness.Modern, "/mcp/k?session=suite", 37, []string{"json-schema-2020-12"}},
+		{harness.Legacy, "/mcp/k", 30, []string{"server-session-lifecycle", "json-schema-2020-12"}, false},
+		{harness.Modern, "/mcp/k?session=suite", 37, []string{"json-schema-2020-12"}, false},
+		{harness.Legacy, "/mcp/k", 30, []string{"server-session-lifecycle", "json-schema-2020-12"}, true},
+		{harness.Modern, "/mcp/k?session=suite", 37, []string{"json-schema-2020-12"}, true},
 	} {
-		t.Run(suite.revision, func(t *testing.T) {
+		t.Run(fmt.Sprint(suite.revision, ",remote=", suite.remote), func(t *testing.T) {
 			t.Parallel()
-			e := harness.ServingEntries(t, `  k: {command: {{tool "everything-server"}}}`)
+			upstream := `command: {{tool "everything-server"}}`
+			if suite.remote {
+				address := fmt.Sprint("127.0.0.1:", harness.FreePort(t))
+				listenOn(t, harness.New(t), address, harness.Tool(t, "everything-server"), "-http", address, fmt.Sprint("-stateless=", suite.revision == harness.Modern))
+				upstream = "url: 'http://" + address + "'"
+			}
+			e := harness.ServingEntries(t, "  k: {"+upstream+"}")
 			run := e.Launch(e.Command(harness.Tool(t, "conformance"),
 				"server", "--url", e.URL(suite.path), "--requirements", suite.revision, "--output-dir", "out")).WaitUpTo(5 * time.Minute)
 			if run.Code != 0 {

@@ -44,7 +44,12 @@ func realPayload(t *testing.T, m harness.Message) string {
 
 // realCompare takes the steps with a legacy server directly, then through Sluice in both eras on both fronts.
 func realCompare(t *testing.T, e *harness.Env, steps []realStep, program string, args ...string) {
-	e.Profile(fmt.Sprintf("name: test\nport: {{port}}\nupstreams:\n  k: {command: %s, args: [%s]}", program, strings.Join(args, ", ")))
+	realCompareWith(t, e, fmt.Sprintf("command: %s, args: [%s]", program, strings.Join(args, ", ")), steps, program, args...)
+}
+
+// realCompareWith is realCompare with these fields for the upstream.
+func realCompareWith(t *testing.T, e *harness.Env, upstream string, steps []realStep, program string, args ...string) {
+	e.Profile("name: test\nport: {{port}}\nupstreams:\n  k: {" + upstream + "}")
 	e.Serve()
 	direct := e.Stdio(harness.Answering(harness.Legacy), program, args...)
 	var want []string
@@ -90,7 +95,11 @@ func realCompare(t *testing.T, e *harness.Env, steps []realStep, program string,
 
 func TestServerEverythingIsTheSameThroughSluice(t *testing.T) {
 	t.Parallel()
-	realCompare(t, harness.New(t), []realStep{
+	realCompare(t, harness.New(t), everythingSteps(), harness.Tool(t, "mcp-server-everything"))
+}
+
+func everythingSteps() []realStep {
+	return []realStep{
 		{"resources/list", "", "architecture.md"},
 		{"resources/templates/list", "", "{resourceId}"},
 		{"resources/read", `{"uri":"demo://resource/static/document/features.md"}`, "text/markdown"},
@@ -111,7 +120,7 @@ func TestServerEverythingIsTheSameThroughSluice(t *testing.T) {
 		realCall("get-annotated-message", `{"messageType":"error","includeImage":true}`, "image/png"),
 		realCall("get-resource-links", `{"count":2}`, "resource_link"),
 		realCall("get-sum", `{"a":"one"}`, "isError"),
-	}, harness.Tool(t, "mcp-server-everything"))
+	}
 }
 
 func TestPythonSDKServerIsTheSameThroughSluice(t *testing.T) {

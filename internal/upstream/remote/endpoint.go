@@ -27,7 +27,6 @@ const (
 // endpoint makes HTTP requests to one server. They never leave its origin.
 type endpoint struct {
 	url    *url.URL
-	host   string      // the Host header, if the profile sets one
 	header http.Header // of a POST; it is never changed
 	client http.RoundTripper
 }
@@ -36,8 +35,6 @@ func newEndpoint(address *url.URL, headers []profile.Var, client http.RoundTripp
 	e := &endpoint{url: address, client: client, header: http.Header{"User-Agent": {"sluice/" + version.Release}}}
 	for _, h := range headers {
 		switch name := http.CanonicalHeaderKey(h.Name); name {
-		case "Host":
-			e.host = h.Value
 		case "Idempotency-Key", "X-Idempotency-Key": // under these spellings, net/http would repeat a POST that may have run
 			e.header[strings.ToLower(name)] = []string{h.Value}
 		default:
@@ -69,7 +66,7 @@ func (e *endpoint) get(ctx context.Context, header http.Header, lastID string) (
 // do makes a request, and follows those redirects that keep its method and its origin.
 func (e *endpoint) do(ctx context.Context, method string, to *url.URL, header http.Header, body []byte) (*http.Response, *conn.ExchangeError) {
 	for range maxRedirects {
-		r := (&http.Request{Method: method, URL: to, Host: e.host, Header: header, ContentLength: int64(len(body))}).WithContext(ctx)
+		r := (&http.Request{Method: method, URL: to, Header: header, ContentLength: int64(len(body))}).WithContext(ctx)
 		if body != nil {
 			r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 			r.Body, _ = r.GetBody()

@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/net/http/httpproxy"
+
 	"sluice/internal/profile"
 )
 
@@ -26,11 +28,9 @@ const (
 	maxNetworks = 16
 )
 
-type proxyConfig struct{ HTTPProxy, HTTPSProxy, NoProxy string }
-
 // settings is what a caller's variables say about how to reach servers.
 type settings struct {
-	proxy proxyConfig
+	proxy httpproxy.Config
 	// authorities lists the files and directories of certificates to trust besides the system's, a line each.
 	authorities string
 	// stamp changes when one of those does.
@@ -45,7 +45,7 @@ func settingsFrom(env []string) settings {
 		}
 		return value
 	}
-	s := settings{proxy: proxyConfig{
+	s := settings{proxy: httpproxy.Config{
 		HTTPProxy:  get("HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"),
 		HTTPSProxy: get("HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"),
 		NoProxy:    get("NO_PROXY", "no_proxy"),
@@ -102,7 +102,7 @@ type network struct {
 }
 
 func newNetwork(s settings) *network {
-	n := &network{settings: s, proxy: func(u *url.URL) (*url.URL, error) { return http.ProxyFromEnvironment(&http.Request{URL: u}) }}
+	n := &network{settings: s, proxy: s.proxy.ProxyFunc()}
 	n.plain = n.newTransport(nil)
 	return n
 }
@@ -123,7 +123,7 @@ func (n *network) newTransport(roots *x509.CertPool) *http.Transport {
 
 // proxyFor returns nil for a direct connection. Loopback is always direct, since it may be sent credentials in the clear.
 func (n *network) proxyFor(target *url.URL) (*url.URL, error) {
-	if n.settings.proxy == (proxyConfig{}) || profile.IsLoopback(target.Hostname()) {
+	if n.settings.proxy == (httpproxy.Config{}) || profile.IsLoopback(target.Hostname()) {
 		return nil, nil
 	}
 	return n.proxy(target)
