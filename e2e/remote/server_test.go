@@ -43,6 +43,7 @@ type request struct {
 type server struct {
 	*httptest.Server
 	kind      kind
+	closing   <-chan struct{}
 	waiting   atomic.Int32 // calls of the tool wait that have begun
 	cancelled atomic.Int32 // and that were cancelled
 
@@ -60,7 +61,7 @@ func newServer(t *testing.T, k kind) *server {
 }
 
 func newUnstarted(t *testing.T, k kind) *server {
-	s := &server{kind: k}
+	s := &server{kind: k, closing: t.Context().Done()}
 	s.restart()
 	s.Server = httptest.NewUnstartedServer(s)
 	t.Cleanup(func() {
@@ -130,7 +131,7 @@ func (s *server) addTools(m *mcp.Server) {
 		select {
 		case <-ctx.Done():
 			s.cancelled.Add(1)
-		case <-time.After(harness.Timeout):
+		case <-s.closing:
 		}
 		return say("late")
 	})
