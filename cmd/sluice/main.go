@@ -1,4 +1,9 @@
-// Command sluice is a local broker for stdio MCP servers.
+// The runtime would otherwise read the control group's CPU quota and keep a
+// goroutine to follow it, which costs each `connect` a twentieth of its memory.
+//go:debug containermaxprocs=0
+//go:debug updatemaxprocs=0
+
+// Command sluice is a local broker for MCP servers.
 package main
 
 import (
