@@ -24,7 +24,7 @@ import (
 )
 
 type migration struct {
-	all, dryRun, http, secrets, undo bool
+	all, dryRun, http, secrets, remote, undo bool
 
 	machine   config.Machine
 	stateRoot string
@@ -41,11 +41,14 @@ that "sluice agents --help" names into the profile. Each entry keeps its name an
 "sluice connect", so tool names and permission rules stay as they are. Every byte
 outside the entries that move stays, and so do secrets unless you give --secrets.
 
+--remote also moves the entries that have a URL or run mcp-remote. Their credentials go
+to the secret store, and one "sluice login" then serves every agent.
+
 With no FILE it finds your own files and the current project's, and asks which to
 migrate. Either all of them change or none does; a failure exits 2.`,
 		Example: `  sluice migrate --all --dry-run
   sluice migrate ~/.cursor/mcp.json
-  sluice migrate --all --secrets
+  sluice migrate --all --secrets --remote
   sluice migrate --undo --all`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if err := m.run(cmd, paths); err != nil {
@@ -59,6 +62,7 @@ migrate. Either all of them change or none does; a failure exits 2.`,
 	f.BoolVar(&m.dryRun, "dry-run", false, "show what would change, with secrets masked")
 	f.BoolVar(&m.http, "http", false, "merge each agent's servers into one HTTP entry; tool names change")
 	f.BoolVar(&m.secrets, "secrets", false, "also move each entry's env: credentials to the secret store, the rest to the profile")
+	f.BoolVar(&m.remote, "remote", false, "also move remote servers, with their credentials to the secret store")
 	f.BoolVar(&m.undo, "undo", false, "put the entries back, and keep later edits")
 	return cmd
 }
@@ -69,6 +73,8 @@ func (m *migration) run(cmd *cobra.Command, files []string) (err error) {
 		return errors.New("give either a file or --all, not both")
 	case m.secrets && m.http && !m.undo:
 		return errors.New("give either --secrets or --http; after --http, write ${secret:NAME} in the profile and run `sluice secret set NAME`")
+	case m.remote && m.http && !m.undo:
+		return errors.New("give either --remote or --http")
 	case !m.all && len(files) == 0 && !isTerminal(cmd.InOrStdin()):
 		return errors.New("there is no terminal to ask which files; name a file, or give --all")
 	}
@@ -124,9 +130,7 @@ type planner func() (*migrate.Plan, error)
 
 func (m *migration) prepareMove(cmd *cobra.Command, paths []string) (planner, error) {
 	o := migrate.Options{Machine: m.machine, StateRoot: m.stateRoot, HTTP: m.http, All: m.all, Named: len(paths) > 0}
-	if m.secrets {
-		o.Secrets = m.store
-	}
+	o.Secrets, o.Remote, o.Store = m.secrets, m.remote, m.store
 	var err error
 	if o.Profile, err = editableSource(cmd); err != nil {
 		return nil, err

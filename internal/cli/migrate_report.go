@@ -133,18 +133,35 @@ func (m *migration) summarise(cmd *cobra.Command, plan *migrate.Plan) {
 		notef(cmd, "Restart the agents. Backups are in %s.\nTo undo: %s migrate --undo %s%s", plan.Backups, cmd.Root().Name(), selection, configFlag(cmd))
 		offerSharing(cmd, plan)
 	}
+	noteLogins(cmd, plan)
 }
 
-func offerSharing(cmd *cobra.Command, plan *migrate.Plan) {
-	var keys []string
+// noteLogins asks no server, so it cannot tell one that is open from one that needs a login.
+func noteLogins(cmd *cobra.Command, plan *migrate.Plan) {
+	keys := movedKeys(plan, func(e *migrate.Entry) bool { return e.MayNeedLogin })
+	if len(keys) == 0 {
+		return
+	}
+	notef(cmd, "An agent's own logins do not move. Each of these needs one, unless its server is open to all; `%s doctor` finds out:", cmd.Root().Name())
+	for _, key := range keys {
+		notef(cmd, "  %s login %s%s", cmd.Root().Name(), key, configFlag(cmd))
+	}
+}
+
+// movedKeys returns the upstreams of the moved entries that are wanted, each once.
+func movedKeys(plan *migrate.Plan, wanted func(*migrate.Entry) bool) (keys []string) {
 	for _, f := range plan.Files {
 		for _, e := range f.Entries {
-			if e.Shareable && e.Reason == "" && !slices.Contains(keys, e.Key) {
+			if wanted(e) && e.Reason == "" && !slices.Contains(keys, e.Key) {
 				keys = append(keys, e.Key)
 			}
 		}
 	}
-	if len(keys) > 0 {
+	return keys
+}
+
+func offerSharing(cmd *cobra.Command, plan *migrate.Plan) {
+	if keys := movedKeys(plan, func(e *migrate.Entry) bool { return e.Shareable }); len(keys) > 0 {
 		notef(cmd, "Agents can share a process of %s, which saves more memory: %s share --known%s", strings.Join(keys, ", "), cmd.Root().Name(), configFlag(cmd))
 	}
 }

@@ -75,7 +75,7 @@ func matchesAny(patterns []string, name string) bool {
 func (c Client) CanHandOn() bool { return c.agent().env.list != "" || c.agent().env.reference != "" }
 
 // EnvPath returns the path of the object in which the entry sets variables.
-func (s *Server) EnvPath() []string { return s.field(s.Client.shape().envField()) }
+func (s *Server) EnvPath() []string { return s.Field(s.Client.shape().envField()) }
 
 // Lacks returns those of the variables that the agent would keep from the entry's process.
 func (s *Server) Lacks(variables []string) []string {
@@ -100,24 +100,38 @@ func (c Client) HandOnAdvice(name string) string {
 
 // HandOn returns the edits that make the agent hand on the variables that the
 // entry lacks. There are none if it lacks nothing, or cannot ask.
-func (s *Server) HandOn(variables []string) (edits []textedit.Edit) {
-	lacking := s.Lacks(variables)
+func (s *Server) HandOn(variables []string) []textedit.Edit {
+	return s.changeEnv(s.Lacks(variables), nil, nil)
+}
+
+// changeEnv returns the edits that ask the agent for some variables, set others, and remove others.
+func (s *Server) changeEnv(ask []string, set []Var, remove []string) (edits []textedit.Edit) {
 	switch env := &s.Client.agent().env; {
-	case len(lacking) == 0:
+	case len(ask) == 0:
 	case env.list != "":
-		list := textedit.List(lacking)
+		list := textedit.List(ask)
 		list.Items = slices.Concat(s.launch().Get(env.list).Elements(), list.Items)
-		edits = append(edits, textedit.Edit{Path: s.field(env.list), Value: list})
-	case env.reference != "" && !s.launch().Get(s.Client.shape().envField()).Present():
-		var pairs []string
-		for _, name := range lacking {
-			pairs = append(pairs, name, fmt.Sprintf(env.reference, name))
-		}
-		edits = append(edits, textedit.Edit{Path: s.EnvPath(), Value: textedit.Table(pairs...)})
+		edits = append(edits, textedit.Edit{Path: s.Field(env.list), Value: list})
 	case env.reference != "":
-		for _, name := range lacking {
-			edits = append(edits, textedit.Edit{Path: append(s.EnvPath(), name), Value: textedit.Str(fmt.Sprintf(env.reference, name))})
+		for _, name := range ask {
+			set = append(slices.Clip(set), Var{name, fmt.Sprintf(env.reference, name)})
 		}
+	}
+	if len(set) == 0 && len(remove) > 0 && len(remove) == len(s.launch().Get(s.EnvField()).Fields()) {
+		return append(edits, textedit.Edit{Path: s.EnvPath()})
+	}
+	table := textedit.Table()
+	for _, v := range set {
+		table.With(v.Name, textedit.Str(v.Value))
+	}
+	if len(set) > 0 && !s.launch().Get(s.EnvField()).Present() {
+		return append(edits, textedit.Edit{Path: s.EnvPath(), Value: table})
+	}
+	for _, m := range table.Members {
+		edits = append(edits, textedit.Edit{Path: append(s.EnvPath(), m.Name), Value: m.Value})
+	}
+	for _, name := range remove {
+		edits = append(edits, textedit.Edit{Path: append(s.EnvPath(), name)})
 	}
 	return edits
 }

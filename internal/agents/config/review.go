@@ -169,6 +169,9 @@ func (v *Reviewer) geminiTrust(l Location) string {
 
 // hermesSkipReason skips a command that works only because Hermes extends PATH for it.
 func hermesSkipReason(s *Server) string {
+	if s.Argv == nil {
+		return ""
+	}
 	command := s.Argv[0]
 	switch filepath.Base(command) {
 	case "npx", "npm", "node":
@@ -241,6 +244,10 @@ func (v *Reviewer) mergeSkipReason(l Location, s *Server) string {
 			if other.off() && s.Entry.Get("enabled") == nil {
 				return switchedOff
 			}
+		}
+		// Either file would be left with half of a remote entry beside a command.
+		if s.URL() != "" && (other.hasRemoteField() || other.Entry.Get("command") != nil) {
+			return fmt.Sprintf("%s merges it, field by field, with its namesake in %s; give the two different names", s.Client.Title(), cmp.Or(other.Project, "your own settings"))
 		}
 		for _, set := range other.Env {
 			s.Forwarded = append(s.Forwarded, set.Name)

@@ -21,7 +21,7 @@ type Identity struct {
 func (s *Server) Identity() Identity { return Identity{s.Name, s.Argv, s.URL()} }
 
 // Change is the replacement of an entry. If the entry is new, From has no Name,
-// and its Argv is that of the server which the entry leads to, if any.
+// and its Argv or URL is that of the server which the entry leads to, if any.
 type Change struct {
 	Client   Client
 	Project  string // empty for an entry that applies everywhere

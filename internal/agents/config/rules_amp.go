@@ -22,7 +22,7 @@ func (r ruleReader) amp() {
 		}
 		r.add(func(c Change) Objection {
 			switch {
-			case c.From.Name != "" && ampMayReject(list.Elements(), c.From, true):
+			case (c.From.Name != "" || c.From.URL != "") && ampMayReject(list.Elements(), c.From, true):
 				return Objection{Reason: ampPermissions + " in " + path + " may block it"}
 			case ampMayReject(list.Elements(), c.To, c.From.Name == ""):
 				return Objection{Reason: ampPermissions + " in " + path + " may block Sluice"}

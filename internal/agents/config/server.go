@@ -97,8 +97,10 @@ func (s *Server) read() string {
 		return "it is not a server entry"
 	case e.Repeated != nil:
 		return fmt.Sprintf("its field %q appears twice", e.Repeated[0])
-	case s.URL() != "" || kind != "" && kind != "stdio" && kind != "local":
-		return "it is a remote server"
+	case s.URL() != "":
+		return s.whereItRuns()
+	case kind != "" && kind != "stdio" && kind != "local":
+		return "it is a remote server with no URL"
 	case !command.Present() && s.off():
 		return switchedOff
 	case !command.Present():
@@ -107,6 +109,12 @@ func (s *Server) read() string {
 	if s.Argv = s.readArgv(command, args); s.Argv == nil {
 		return "its command or arguments are not plain strings"
 	}
+	return s.whereItRuns()
+}
+
+// whereItRuns returns a reason unless the agent itself uses the server, here and unconfined.
+func (s *Server) whereItRuns() string {
+	e := s.launch()
 	switch place := e.Get("environment_id").Scalar() + e.Get("experimental_environment").Scalar(); {
 	case s.off():
 		return switchedOff
@@ -121,7 +129,8 @@ func (s *Server) read() string {
 }
 
 func usesAnchor(v *textedit.Value) bool {
-	return v != nil && (v.Anchored || v.Kind == textedit.Alias || slices.ContainsFunc(v.Items, usesAnchor))
+	return v != nil && (v.Anchored || v.Kind == textedit.Alias || slices.ContainsFunc(v.Items, usesAnchor) ||
+		slices.ContainsFunc(v.Members, func(m *textedit.Member) bool { return usesAnchor(m.Value) }))
 }
 
 func (s *Server) readArgv(command, args *textedit.Value) []string {
@@ -185,7 +194,7 @@ func (s *Server) URL() string { return s.launch().Get(s.urlField()).Scalar() }
 
 // SetURL returns the edit that gives a remote entry another address.
 func (s *Server) SetURL(url string) textedit.Edit {
-	return textedit.Edit{Path: s.field(s.urlField()), Value: textedit.Str(url)}
+	return textedit.Edit{Path: s.Field(s.urlField()), Value: textedit.Str(url)}
 }
 
 // Setting returns the name of a field that does more than say how to start the
@@ -228,8 +237,8 @@ func (s *Server) launch() *textedit.Value {
 	return s.Entry
 }
 
-// field returns the path of one of the fields of launch.
-func (s *Server) field(name string) []string {
+// Field returns the path of one of the fields that say how to reach the server.
+func (s *Server) Field(name string) []string {
 	if s.launch() != s.Entry {
 		return append(slices.Clip(s.Path), s.Client.shape().nested, name)
 	}
@@ -240,11 +249,11 @@ func (s *Server) field(name string) []string {
 func (s *Server) Run(argv []string) []textedit.Edit {
 	command := s.Client.shape().commandField()
 	if s.Client.shape().oneList {
-		return []textedit.Edit{{Path: s.field(command), Value: textedit.List(argv)}}
+		return []textedit.Edit{{Path: s.Field(command), Value: textedit.List(argv)}}
 	}
 	return []textedit.Edit{
-		{Path: s.field(command), Value: textedit.Str(argv[0])},
-		{Path: s.field("args"), Value: textedit.List(argv[1:]), After: command},
+		{Path: s.Field(command), Value: textedit.Str(argv[0])},
+		{Path: s.Field("args"), Value: textedit.List(argv[1:]), After: command},
 	}
 }
 

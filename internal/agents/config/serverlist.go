@@ -65,6 +65,15 @@ func (l serverList) hasURL(url string) bool {
 	return url != "" && slices.ContainsFunc(l.urls, func(p *regexp.Regexp) bool { return p.MatchString(url) })
 }
 
+// mayHaveURL is hasURL for a deny list. It ignores the query, and takes a variable on either side to match.
+func (l serverList) mayHaveURL(url string) bool {
+	withoutQuery, _, _ := strings.Cut(url, "?")
+	varies := func(p *regexp.Regexp) bool {
+		return strings.Contains(withoutQuery, "${") || strings.Contains(p.String(), regexp.QuoteMeta("${"))
+	}
+	return l.hasURL(url) || l.hasURL(withoutQuery) || url != "" && slices.ContainsFunc(l.urls, varies)
+}
+
 // namesJudged returns the names that a rule about names must admit. A server that is blocked
 // wherever it runs stays out of the profile, where a shell could call it. One that is blocked
 // in only some projects may move, as long as it keeps the name by which they block it.
@@ -88,7 +97,7 @@ func (l serverList) deny(c Change) Objection {
 			return Objection{Reason: l.source + " blocks a command of Sluice's"}
 		}
 	}
-	if l.hasURL(c.From.URL) || l.hasURL(c.To.URL) {
+	if l.mayHaveURL(c.From.URL) || l.hasURL(c.To.URL) {
 		return Objection{Reason: l.source + " blocks its URL, or Sluice's"}
 	}
 	for _, name := range c.namesJudged(l.partial) {
@@ -106,7 +115,7 @@ func (l serverList) allow(c Change) Objection {
 	switch {
 	case l.commands != nil && (c.From.Name != "" && c.From.Argv != nil || c.To.Argv != nil && !slices.ContainsFunc(l.commands, isNew)):
 		return Objection{Reason: l.source + " allows servers only by their own command"}
-	case l.urls != nil && (c.From.URL != "" || c.To.URL != "" && !l.hasURL(c.To.URL)):
+	case l.urls != nil && (c.From.URL != "" && (c.From.Name != "" || !l.hasURL(c.From.URL)) || c.To.URL != "" && !l.hasURL(c.To.URL)):
 		return Objection{Reason: l.source + " allows remote servers only by their own URL"}
 	}
 	admitted := l.commands != nil && c.To.Argv != nil || l.urls != nil && c.To.URL != ""

@@ -38,10 +38,8 @@ func showRun(s *config.Server) []string {
 	return []string{commandLine(s.Client, s.Argv, firstKept(s))}
 }
 
-// overConnect completes the upstream of an entry that is to run `connect`. The
-// agent gives that process the directory and variables that it gave the server,
-// and the upstream hands them on.
-func (v *mover) overConnect(m *move) (reason string) {
+// checkConnect returns the reason why an entry could not run `connect`.
+func (v *mover) checkConnect(m *move) (reason string) {
 	if m.Client.Expands(v.Executable) || m.Client.Expands(v.Profile.Path) {
 		return "the agent would take part of the path of Sluice or of the profile for a variable"
 	}
@@ -50,12 +48,22 @@ func (v *mover) overConnect(m *move) (reason string) {
 			return "its cwd may lie outside its project, where the broker would not serve it"
 		}
 	}
+	return ""
+}
+
+// overConnect completes the upstream of an entry that is to run `connect`. The
+// agent gives that process the directory and variables that it gave the server,
+// and the upstream hands them on.
+func (v *mover) overConnect(m *move) (reason string) {
+	if reason = v.checkConnect(m); reason != "" {
+		return reason
+	}
 	names := slices.Clone(m.Forwarded)
 	for _, set := range m.Env {
 		names = append(names, set.Name)
 	}
-	if v.Secrets != nil {
-		m.env = v.namer.sort(m.Server, nil)
+	if v.Secrets {
+		m.env = v.credentials.namer.sort(m.Server, nil)
 		m.env.noteArguments(m.Server, len(m.want.Argv))
 		m.want.Moved = m.env.moved
 		names = slices.DeleteFunc(names, func(name string) bool { _, moves := m.env.moved[name]; return moves })
@@ -74,8 +82,8 @@ func (v *mover) connectEdits(src *source) ([]textedit.Edit, error) {
 		if m.want.PassArgs {
 			after.Argv = slices.Concat(after.Argv, []string{"--"}, m.Argv[len(m.want.Argv):])
 		}
-		edits = append(edits, m.Run(after.Argv)...)
-		m.report.Old, m.report.New = showRun(m.Server), showRun(&after)
+		edits = append(edits, m.run(after.Argv)...)
+		m.report.Old, m.report.New = showServer(m.Server), showRun(&after)
 	}
 	return edits, nil
 }

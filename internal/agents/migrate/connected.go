@@ -115,7 +115,7 @@ func (a *amender) examine(src *source, s *config.Server) *connected {
 		}
 	}
 	if reason == "" {
-		c.variables = a.namer.sort(s, u)
+		c.variables = a.credentials.namer.sort(s, u)
 	} else if len(s.Env) > 0 {
 		c.notes = []string{"its variables stay: " + reason}
 	}

@@ -14,11 +14,12 @@ import (
 	"sluice/internal/textedit"
 )
 
-// A journal has the second version only while it records moved variables, which
-// a Sluice that knows only the first would lose when it undoes.
+// A journal has a later version only while it records moved variables or remote
+// servers, which a Sluice that knows only an earlier one would lose when it undoes.
 const (
 	journalVersion       = 1
 	journalWithVariables = 2
+	journalWithRemotes   = 3
 )
 
 // journal records what is migrated now. It is written before the files that it
@@ -45,6 +46,8 @@ type fileRecord struct {
 	// Redacted is set if the backup has stand-ins for secrets, and so must never be put back as it is.
 	Redacted  bool        `json:"redacted,omitzero"`
 	Variables []envRecord `json:"variables,omitempty"`
+	// Secrets names those that the backup of a run with --remote has stand-ins for.
+	Secrets []string `json:"secrets,omitempty"`
 }
 
 // envRecord is one entry whose variables moved.
@@ -74,6 +77,8 @@ type moveRecord struct {
 	Words int `json:"words"`
 	// Into names the HTTP entry that took its place, if one did.
 	Into string `json:"into,omitempty"`
+	// Fields is set if its upstream is remote, and names those to take from the backup. The command's comes first.
+	Fields []string `json:"fields,omitempty"`
 }
 
 // profileRecord lists what migration has added to a profile.
@@ -106,7 +111,7 @@ func openJournal(stateRoot string) (*journal, error) {
 	j.Version = 0
 	err = json.Unmarshal(j.stored, j)
 	switch {
-	case j.Version > journalWithVariables:
+	case j.Version > journalWithRemotes:
 		return nil, fmt.Errorf("%s was written by a later version of sluice; upgrade this one", j.path())
 	case err != nil || j.Version < journalVersion || !j.valid():
 		return nil, fmt.Errorf("%s is damaged; move it away, and restore what you need from %s", j.path(), j.backupDir())
@@ -117,10 +122,10 @@ func openJournal(stateRoot string) (*journal, error) {
 // valid checks what Undo relies on.
 func (j *journal) valid() bool {
 	return !slices.ContainsFunc(j.Files, func(r *fileRecord) bool {
-		return r == nil || slices.ContainsFunc(r.Moves, func(m moveRecord) bool { return len(m.Path) < 2 || m.Words < 1 }) ||
+		return r == nil || slices.ContainsFunc(r.Moves, func(m moveRecord) bool { return len(m.Path) < 2 || m.Words < 1 && len(m.Fields) == 0 }) ||
 			slices.ContainsFunc(r.Variables, func(e envRecord) bool { return len(e.Path) < 2 })
 	}) && !slices.ContainsFunc(j.Profiles, func(r *profileRecord) bool {
-		return r == nil || slices.ContainsFunc(r.Upstreams, func(u upstream) bool { return len(u.Argv) == 0 })
+		return r == nil || slices.ContainsFunc(r.Upstreams, func(u upstream) bool { return len(u.Argv) == 0 && u.Remote == nil })
 	})
 }
 
@@ -189,6 +194,14 @@ func (j *journal) backup(owner, path, name string) ([]byte, error) {
 	return data, err
 }
 
+func (j *journal) hasRemotes() bool {
+	return slices.ContainsFunc(j.Files, func(r *fileRecord) bool {
+		return slices.ContainsFunc(r.Moves, func(m moveRecord) bool { return m.Fields != nil })
+	}) || slices.ContainsFunc(j.Profiles, func(r *profileRecord) bool {
+		return slices.ContainsFunc(r.Upstreams, func(u upstream) bool { return u.Remote != nil })
+	})
+}
+
 // save returns the write that stores the journal, or removes an empty one.
 func (j *journal) save() (textedit.Write, error) {
 	w := textedit.Write{Path: j.path(), Old: j.stored}
@@ -198,6 +211,9 @@ func (j *journal) save() (textedit.Write, error) {
 	j.Version = journalVersion
 	if slices.ContainsFunc(j.Files, func(r *fileRecord) bool { return r.Redacted || r.Variables != nil }) {
 		j.Version = journalWithVariables
+	}
+	if j.hasRemotes() {
+		j.Version = journalWithRemotes
 	}
 	var err error
 	w.New, err = json.Marshal(j, jsontext.WithIndent("  "))

@@ -50,7 +50,7 @@ func newKeyTable(existing []*profile.Upstream) *keyTable {
 
 // launchOf is the same for any two upstreams that one entry could move to.
 func launchOf(u *profile.Upstream) string {
-	return fmt.Sprint(u.Command, u.Args, u.Root, u.Cwd, u.Env)
+	return fmt.Sprint(u.Command, u.Args, u.Root, u.Cwd, u.Env, canonical(u.Remote))
 }
 
 func (k *keyTable) add(u *profile.Upstream, added *upstream) *candidate {

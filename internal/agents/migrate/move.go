@@ -1,11 +1,9 @@
 package migrate
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 
 	"sluice/internal/agents/config"
@@ -27,8 +25,10 @@ type Options struct {
 	All bool
 	// Named is set if the user named the files, and so may give up a protection of the agent's.
 	Named bool
-	// Secrets, if set, has the entries' variables move too, and takes the credentials among them. It excludes HTTP.
-	Secrets *secret.Store
+	// Secrets has the entries' variables move too, and Remote the entries of remote servers.
+	// Each excludes HTTP, and puts the credentials that it finds in Store.
+	Secrets, Remote bool
+	Store           *secret.Store
 }
 
 // source is an agent's file that has been read.
@@ -49,9 +49,18 @@ type move struct {
 	want      upstream
 	env       variables
 	effective *profile.Upstream
-	into      string       // the HTTP entry that takes its place
-	waived    string       // the protection that it loses
-	review    *known.Match // nil if the server is not in the table of known servers
+	remote    *config.Remote // nil unless its upstream is remote
+	into      string         // the HTTP entry that takes its place
+	waived    string         // the protection that it loses
+	review    *known.Match   // nil if the server is not in the table of known servers
+}
+
+// run returns the edits that make the entry run argv.
+func (m *move) run(argv []string) []textedit.Edit {
+	if m.remote != nil {
+		return m.remote.Run(argv)
+	}
+	return m.Run(argv)
 }
 
 type mover struct {
@@ -61,9 +70,9 @@ type mover struct {
 	profile *trialProfile
 	rules   config.Rules
 	// httpLists holds the list that has each of OpenCode's HTTP entries, by project and name.
-	httpLists map[[2]string]string
-	namer     *secretNamer
-	redactor  redactor
+	httpLists   map[[2]string]string
+	credentials *Credentials // nil without Secrets and Remote
+	redactor    redactor
 }
 
 // Move plans to move the servers of these files. Its error names every file
@@ -80,8 +89,8 @@ func Move(o Options, files []config.Location) (*Plan, error) {
 	}
 	stored := v.profile.data
 	var amendments []amendment
-	if o.Secrets != nil {
-		if v.namer, err = newSecretNamer(o.Secrets, v.profile.loaded); err == nil {
+	if o.Secrets || o.Remote {
+		if v.credentials, err = OpenCredentials(o.Store, v.profile.loaded); err == nil && o.Secrets {
 			amendments, err = amendUpstreams(v, sources)
 		}
 		if err != nil {
@@ -94,7 +103,7 @@ func Move(o Options, files []config.Location) (*Plan, error) {
 	for _, src := range sources {
 		problems = append(problems, inFile(src.Path, v.choose(src, keys)))
 	}
-	if o.Secrets != nil {
+	if v.credentials != nil {
 		problems = append(problems, planSecrets(v, sources))
 	}
 	if err := errors.Join(problems...); err != nil {
@@ -155,13 +164,16 @@ func (v *mover) choose(src *source, keys *keyTable) error {
 		earlier[c.Server] = c
 	}
 	for _, s := range src.servers {
-		m := &move{Server: s, list: src.listOf(s)}
+		m := &move{Server: s, list: src.listOf(s), report: &Entry{Name: entryName(src.Location, s)}}
 		if c := earlier[s]; c != nil {
 			keys.byKey[c.key].users[m.list] = s.Name
 		} else if c, ok := connectionOf(s); ok && keys.byKey[c.key] != nil {
-			keys.byKey[c.key].users[m.list] = s.Name
+			u := keys.byKey[c.key]
+			if u.users[m.list] = s.Name; v.Remote && config.IsWrapper(append([]string{u.Command}, u.Args...)) {
+				m.report.Notes = []string{"its upstream runs mcp-remote; to do without that, run --undo and then --remote"}
+			}
 		}
-		m.report = &Entry{Name: entryName(src.Location, s), Reason: v.evaluate(src, m)}
+		m.report.Reason = v.evaluate(src, m)
 		src.Entries = append(src.Entries, m.report)
 		if m.report.Reason == "" {
 			src.moves = append(src.moves, m)
@@ -179,6 +191,7 @@ func (v *mover) choose(src *source, keys *keyTable) error {
 	for _, m := range src.moves {
 		m.report.Key = keys.assign(m)
 		m.report.Shareable = m.review.CanShare() && keys.byKey[m.report.Key].Qualifier == nil
+		m.report.MayNeedLogin = m.report.MayNeedLogin && keys.byKey[m.report.Key].added != nil
 		problems = append(problems, v.checkVariables(m))
 		if m.waived != "" {
 			v.plan.Warnings = append(v.plan.Warnings, fmt.Sprintf("%q in %s loses a protection: %s", m.report.Name, src.Path, m.waived))
@@ -200,59 +213,6 @@ func entryName(l config.Location, s *config.Server) string {
 	return s.Name
 }
 
-// evaluate works out m's upstream, or returns the reason why it must stay.
-func (v *mover) evaluate(src *source, m *move) (reason string) {
-	if usesSluice(src.Location, m.Server) {
-		return "it already uses Sluice"
-	}
-	switch {
-	case m.SkipReason != "":
-		return m.SkipReason
-	case v.All && src.Project != "" && m.Client.HidesApprovals():
-		return "there is no telling whether you have approved it; if you have, name this file in place of --all"
-	}
-	if reason = v.checkRules(src, m); reason != "" {
-		return reason
-	}
-	command, ok := m.Resolve(m.Argv[0], v.Machine.Home)
-	if !ok {
-		return "its command holds a variable that only the agent can fill in"
-	}
-	m.want = upstream{Argv: append([]string{command}, m.Argv[1:firstKept(m.Server)]...)}
-	m.want.PassArgs = len(m.want.Argv) < len(m.Argv)
-	if v.HTTP {
-		reason = v.overHTTP(m)
-	} else {
-		reason = v.overConnect(m)
-	}
-	if reason == "" {
-		v.applyReview(m)
-		m.effective, reason = v.profile.checkUpstream(m.want)
-	}
-	if reason == "" && v.HTTP {
-		reason = v.claimHTTPName(src, m)
-	}
-	return reason
-}
-
-// checkRules returns the reason why a rule of the agent's keeps m where it is.
-func (v *mover) checkRules(src *source, m *move) (reason string) {
-	to := config.Identity{Name: m.Name, Argv: []string{v.Executable, "connect"}}
-	if v.HTTP {
-		url := v.profile.loaded.Endpoint() + "?upstreams=" + keyOf(m.Name) + "&agent=" + string(m.Client)
-		to = config.Identity{Name: httpName(src.Location, m.Server), URL: url}
-	}
-	objection := v.rules.Check(config.Change{Client: m.Client, Project: m.Project, From: m.Identity(), To: to})
-	switch {
-	case !objection.Waivable:
-		return objection.Reason
-	case !v.Named:
-		return objection.Reason + "; to move it anyway, name this file"
-	}
-	m.waived = objection.Reason
-	return ""
-}
-
 // dropUneditable leaves alone the entries whose text cannot be spliced.
 func (src *source) dropUneditable() {
 	src.markUneditable(src.moves)
@@ -263,7 +223,7 @@ func (src *source) dropUneditable() {
 func (src *source) markUneditable(moves []*move) {
 	var edits []textedit.Edit
 	for _, m := range moves {
-		edits = append(edits, m.Run([]string{"command", "argument"})...)
+		edits = append(edits, m.run([]string{"command", "argument"})...)
 	}
 	switch _, err := src.doc.Apply(edits); {
 	case err == nil || len(moves) == 0:
@@ -321,7 +281,7 @@ func (v *mover) rewrite(src *source) error {
 	before := src.doc.Bytes()
 	r, backup := &fileRecord{Path: src.Path, Client: src.Client, Project: src.Project, Profile: v.Profile.Path}, before
 	edits, err := edit(src)
-	if err == nil && v.Secrets != nil {
+	if err == nil && v.credentials != nil {
 		edits, backup, err = moveVariables(v, src, r, edits)
 	}
 	if err != nil {
@@ -337,7 +297,11 @@ func (v *mover) rewrite(src *source) error {
 		return err
 	}
 	for _, m := range src.moves {
-		r.Moves = append(r.Moves, moveRecord{Path: m.Path, Key: m.report.Key, Words: len(m.want.Argv), Into: m.into})
+		record := moveRecord{Path: m.Path, Key: m.report.Key, Words: len(m.want.Argv), Into: m.into}
+		if m.remote != nil {
+			record.Fields = m.remote.Fields()
+		}
+		r.Moves = append(r.Moves, record)
 	}
 	v.journal.Files = append(v.journal.Files, r)
 	return v.plan.change(src.File, before, after)
@@ -368,13 +332,4 @@ func (v *mover) finish(sources []*source) (*Plan, error) {
 	v.plan.writes = slices.Concat(first, []textedit.Write{journal}, v.plan.writes)
 	v.redactor.warnOfCopies(v.plan)
 	return v.plan, err
-}
-
-// directory returns where the agent starts a server that sets cwd.
-func (v *mover) directory(s *config.Server) (dir string, ok bool) {
-	dir, ok = s.Resolve(s.Cwd, v.Machine.Home)
-	if !filepath.IsAbs(dir) {
-		dir = filepath.Join(cmp.Or(s.Project, v.Machine.Home), dir)
-	}
-	return dir, ok
 }

@@ -1,4 +1,4 @@
-// Package migrate moves the stdio servers in agents' files into a profile, and
+// Package migrate moves the servers in agents' files into a profile, and
 // back again.
 //
 // [Move] and [Undo] only read. Each returns a [Plan] that holds every file's
@@ -8,8 +8,6 @@ package migrate
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"sluice/internal/agents/config"
 	"sluice/internal/secret"
@@ -28,13 +26,12 @@ type Plan struct {
 	Dependents []string
 	// Backups is the directory that holds the files as they were.
 	Backups string
-	// Secrets names those that the moved variables refer to.
+	// Secrets names those that the moved variables and headers refer to.
 	Secrets []string
 	// NewStore is set by Commit if it has made the store of secrets.
 	NewStore secret.Protection
 
-	store      *secret.Store
-	newSecrets map[string]string
+	credentials *Credentials // nil unless the run takes any
 
 	stateDir string
 	earlier  []string         // the files that earlier runs wrote, or were about to write
@@ -61,9 +58,11 @@ type Entry struct {
 	// the lines that go and come, with secrets masked.
 	Reason   string
 	Old, New []string
+	// MayNeedLogin is set if its upstream is new and remote, and is sent no credential.
+	MayNeedLogin bool
 	// Updated is set for an entry that used Sluice already, and whose variables move.
 	Updated bool
-	// Notes says what becomes of its variables and credentials under --secrets.
+	// Notes says what becomes of its variables and credentials.
 	Notes []string
 }
 
@@ -100,19 +99,10 @@ func (p *Plan) Commit(t *textedit.Transaction) error {
 	if err := privfile.Dir(p.stateDir); err != nil {
 		return err
 	}
-	// The secrets go first, so that no file refers to one that is not there.
 	var err error
-	if len(p.newSecrets) > 0 {
-		if p.NewStore, err = p.store.Set(p.newSecrets); err != nil {
-			return err
-		}
-	}
-	err = t.Commit(p.writes, p.earlier...)
+	p.NewStore, err = p.credentials.Commit(func() error { return t.Commit(p.writes, p.earlier...) })
 	if errors.Is(err, textedit.ErrHalfDone) {
 		return fmt.Errorf("%w; run `sluice migrate --undo --all`", err)
-	}
-	if err != nil && len(p.newSecrets) > 0 {
-		err = errors.Join(err, p.store.Remove(slices.Collect(maps.Keys(p.newSecrets))...))
 	}
 	return err
 }

@@ -3,12 +3,15 @@ package migrate
 import (
 	"bytes"
 	"cmp"
+	"encoding/base64"
 	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"sluice/internal/textedit"
 )
@@ -38,13 +41,35 @@ func spellings(value string) []string {
 	return []string{value, quoted[1 : len(quoted)-1]}
 }
 
+// fills returns stand-ins and their texts in turn: for a secret as it is, and as a URL has it in
+// its query or, for a Basic credential, before its host.
+func fills(name, value string) []string {
+	pairs := []string{standIn(name), value}
+	if escaped := url.QueryEscape(value); escaped != value {
+		pairs = append(pairs, standIn(name+"-escaped"), escaped)
+	}
+	if user, err := base64.StdEncoding.DecodeString(value); err == nil && bytes.Contains(user, []byte(":")) && utf8.Valid(user) {
+		pairs = append(pairs, standIn(name+"-decoded"), string(user))
+	}
+	return pairs
+}
+
+// replaced returns the names of the secrets that a backup has stand-ins for.
+func (r redactor) replaced(backup []byte) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.values)), func(name string) bool {
+		return !bytes.Contains(backup, []byte(standInPrefix+name+"-"))
+	})
+}
+
 // replace puts stand-ins for the secrets, but for those that are short or occur in needed.
 func (r redactor) replace(data []byte, needed string) []byte {
 	var pairs []string
 	for _, name := range r.names {
-		if value := r.values[name]; len(value) >= distinctLength && !strings.Contains(needed, value) {
-			for _, spelling := range spellings(value) {
-				pairs = append(pairs, spelling, standIn(name))
+		for fill := range slices.Chunk(fills(name, r.values[name]), 2) {
+			if text := fill[1]; len(text) >= distinctLength && !strings.Contains(needed, text) {
+				for _, spelling := range spellings(text) {
+					pairs = append(pairs, spelling, fill[0])
+				}
 			}
 		}
 	}
@@ -78,12 +103,34 @@ func (r redactor) redact(src *source, changes []envChange) ([]byte, error) {
 			}
 		}
 	}
+	for _, m := range src.moves {
+		if m.remote == nil {
+			continue
+		}
+		for _, field := range m.remote.Fields() {
+			missed := doc.Root.Get(m.Field(field)...)
+			if clean := replaceStrings(missed, func(s string) string { return string(r.replace([]byte(s), "")) }); !clean.Equal(missed) {
+				edits = append(edits, leafEdits(m.Field(field), clean, missed)...)
+			}
+		}
+	}
 	if edits != nil {
 		if doc, err = doc.Apply(edits); err != nil {
 			return nil, err
 		}
 	}
 	return doc.Bytes(), nil
+}
+
+// leafEdits turns from into to, member by member, since a TOML table cannot be replaced whole.
+func leafEdits(path []string, to, from *textedit.Value) (edits []textedit.Edit) {
+	if to.Members == nil && !to.Equal(from) {
+		return []textedit.Edit{{Path: path, Value: to}}
+	}
+	for _, m := range to.Members {
+		edits = append(edits, leafEdits(append(slices.Clip(path), m.Name), m.Value, from.Get(m.Name))...)
+	}
+	return edits
 }
 
 // secretOf returns the secret that a moved variable refers to. No plain value that moves holds "${".

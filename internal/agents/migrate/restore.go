@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"slices"
+	"strings"
 
 	"sluice/internal/agents/config"
 	"sluice/internal/textedit"
@@ -35,6 +36,9 @@ type restorer struct {
 	record    *fileRecord
 	file      *File
 	then, now version // before the run, and at present
+	// fill puts the secrets of remote servers in place of their stand-ins.
+	fill     *strings.Replacer
+	warnings []string
 }
 
 func (r *restorer) report(s *config.Server, e Entry) {
@@ -53,6 +57,8 @@ func (r *restorer) edits() []textedit.Edit {
 	for _, m := range r.record.Moves {
 		was := r.then.find(m.Path)
 		switch is := r.now.find(m.Path); {
+		case was != nil && m.Fields != nil:
+			edits = append(edits, r.restoreRemote(m, was)...)
 		case was == nil || is != nil && slices.Equal(is.Argv, was.Argv):
 			// The run was killed before it wrote this entry, or it has been put back by hand.
 		case m.Into == "":
@@ -77,22 +83,31 @@ func (r *restorer) edits() []textedit.Edit {
 	return edits
 }
 
-// restoreCommand restores the command of an entry, under whatever name it has now.
-// Its other fields never moved, and the arguments after "--" stay as they are now.
-func (r *restorer) restoreCommand(m moveRecord, was *config.Server) []textedit.Edit {
-	var edits []textedit.Edit
-	users := r.now.connecting[pathKey(sibling(m.Path, m.Key))]
+// repurposed is the reason for an entry that no longer runs the upstream that it was moved to.
+const repurposed = "you have removed it, or given it another command or upstream"
+
+// users finds an entry that was moved, under whatever name it has now.
+func (r *restorer) users(m moveRecord, was *config.Server) (users []*config.Server) {
 	if is := r.now.find(m.Path); is != nil {
-		// While the entry has its own name, any other was added since, and never had this command.
+		// While the entry has its own name, any other was added since, and never had this server.
 		if c, _ := connectionOf(is); c.key == m.Key || slices.Contains(m.Former, c.key) {
-			users = []*config.Server{is}
+			return []*config.Server{is}
 		}
 	}
-	for _, is := range users {
-		c, _ := connectionOf(is)
-		if is.Name != was.Name && r.then.find(is.Path) != nil {
-			continue // it was a separate entry before the run too
+	for _, is := range r.now.connecting[pathKey(sibling(m.Path, m.Key))] {
+		if is.Name == was.Name || r.then.find(is.Path) == nil { // or else it was a separate entry before the run too
+			users = append(users, is)
 		}
+	}
+	return users
+}
+
+// restoreCommand restores the command of an entry. Its other fields never
+// moved, and the arguments after "--" stay as they are now.
+func (r *restorer) restoreCommand(m moveRecord, was *config.Server) []textedit.Edit {
+	var edits []textedit.Edit
+	for _, is := range r.users(m, was) {
+		c, _ := connectionOf(is)
 		after := *is
 		after.Argv = slices.Concat(was.Argv[:min(m.Words, len(was.Argv))], c.passed)
 		if is.Name == was.Name && slices.Equal(after.Argv, was.Argv) {
@@ -103,7 +118,7 @@ func (r *restorer) restoreCommand(m moveRecord, was *config.Server) []textedit.E
 		r.report(is, Entry{Old: showRun(is), New: []string{commandLine(is.Client, after.Argv, m.Words)}})
 	}
 	if edits == nil {
-		r.report(was, Entry{Reason: "you have removed it, or given it another command or upstream"})
+		r.report(was, Entry{Reason: repurposed})
 	}
 	return edits
 }

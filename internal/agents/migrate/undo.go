@@ -123,6 +123,9 @@ func (u *undoer) reverse(r *fileRecord, file *File, data []byte) ([]byte, error)
 	}
 	untouched := digest(data) == r.After
 	restore := &restorer{record: r, file: file, then: then, now: now}
+	if restore.fill, err = u.readSecrets(r); err != nil {
+		return nil, err
+	}
 	if r.Variables != nil {
 		// The variables go first, while the entries can still be found by their upstreams.
 		if data, backup, err = u.restoreVariables(restore); err == nil {
@@ -133,6 +136,7 @@ func (u *undoer) reverse(r *fileRecord, file *File, data []byte) ([]byte, error)
 		}
 	}
 	edits := restore.edits()
+	u.plan.Warnings = append(u.plan.Warnings, restore.warnings...)
 	if untouched && !r.Redacted && r.Variables == nil {
 		return backup, nil
 	}
@@ -141,7 +145,7 @@ func (u *undoer) reverse(r *fileRecord, file *File, data []byte) ([]byte, error)
 	case err != nil:
 		return nil, err
 	case untouched:
-		return asBefore(r, next.Bytes(), backup), nil
+		return asBefore(r, next.Bytes(), []byte(restore.fill.Replace(string(backup)))), nil
 	}
 	return next.Bytes(), nil
 }

@@ -21,8 +21,7 @@ type envRestorer struct {
 	*restorer
 	store     *secret.Store
 	upstreams map[string]*candidate // empty if the profile is gone or faulty
-	warnings  []string
-	fills     []string // stand-ins and values, in turn
+	fills     []string              // stand-ins and values, in turn
 }
 
 // restoreVariables returns the file with the variables back, and the backup with the secrets back.
@@ -41,7 +40,6 @@ func (u *undoer) restoreVariables(r *restorer) (data, backup []byte, err error) 
 			edits = append(edits, more...)
 		}
 	}
-	u.plan.Warnings = append(u.plan.Warnings, e.warnings...)
 	next, err := r.now.doc.Apply(edits)
 	if err != nil {
 		return nil, nil, err
@@ -84,7 +82,7 @@ func (e *envRestorer) restore(record envRecord, s *config.Server) (edits []texte
 			e.warnings = append(e.warnings, fmt.Sprintf("the agent may take part of %s of %q in %s for a variable", name, s.Name, e.file.Path))
 		}
 		if from, isSecret := secretOf(record.Moved[name]); isSecret {
-			e.fills = append(e.fills, standIn(from), value)
+			e.fills = append(e.fills, fills(from, value)...)
 		}
 		env.With(name, textedit.Str(value))
 		edits = append(edits, textedit.Edit{Path: append(slices.Clip(path), name), Value: textedit.Str(value)})

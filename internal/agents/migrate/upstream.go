@@ -14,13 +14,17 @@ import (
 // upstream is a profile entry that migration writes, in the journal's format.
 type upstream struct {
 	Key      string   `json:"key"`
-	Argv     []string `json:"argv"`
+	Argv     []string `json:"argv,omitempty"`
 	PassEnv  []string `json:"pass_env,omitempty"`
 	PassArgs bool     `json:"pass_args,omitzero"`
 	Root     string   `json:"root,omitempty"`
 	// IdleSeconds is 0 unless the server is known to lose nothing by being stopped.
 	IdleSeconds int      `json:"idle_seconds,omitzero"`
 	RenamedFrom []string `json:"renamed_from,omitempty"`
+
+	// Remote takes the place of Argv.
+	Remote    *remoteRecord `json:"remote,omitempty"`
+	DenyTools []string      `json:"deny_tools,omitempty"`
 
 	HTTP bool   `json:"http,omitzero"`
 	Cwd  string `json:"cwd,omitempty"`
@@ -32,11 +36,15 @@ type upstream struct {
 
 func (u upstream) entry() edit.Entry {
 	e := edit.Entry{
-		Key: u.Key, Command: u.Argv[0], Args: u.Argv[1:], PassEnv: u.PassEnv, PassArgs: u.PassArgs, Root: u.Root, Cwd: u.Cwd, RenamedFrom: u.RenamedFrom,
+		Key: u.Key, DenyTools: u.DenyTools, PassEnv: u.PassEnv, PassArgs: u.PassArgs, Root: u.Root, Cwd: u.Cwd, RenamedFrom: u.RenamedFrom,
 		// These match how the agent ran it: calls are not queued, and only the agent times them out.
 		PassCwd: new(true), Concurrency: "parallel", CallTimeout: new(time.Duration(0)), IdleTimeout: new(time.Duration(u.IdleSeconds) * time.Second),
 	}
-	if u.HTTP { // Irigate's defaults
+	if u.Remote != nil {
+		e.Remote, e.PassCwd = u.Remote.remote(), nil
+		return e
+	}
+	if e.Command, e.Args = u.Argv[0], u.Argv[1:]; u.HTTP { // Irigate's defaults
 		e.PassCwd, e.Concurrency, e.CallTimeout, e.IdleTimeout = nil, "serial", new(30*time.Second), new(300*time.Second)
 	}
 	for name, from := range u.Env {
@@ -50,11 +58,15 @@ func (u upstream) entry() edit.Entry {
 // lines returns the fields that differ between migrated upstreams, for a dry run.
 func (u upstream) lines() []string {
 	lines := []string{commandLine("", u.Argv, len(u.Argv))}
+	if u.Remote != nil {
+		lines = showRemote(u.Remote.remote())
+	}
 	show := func(field string, values ...string) {
 		if text := strings.Join(values, ", "); text != "" {
 			lines = append(lines, "  "+field+": "+text)
 		}
 	}
+	show("deny_tools", u.DenyTools...)
 	show("root", u.Root)
 	show("cwd", u.Cwd)
 	for _, v := range sorted(u.Env) {
@@ -138,5 +150,6 @@ func (p *trialProfile) checkUpstream(u upstream) (effective *profile.Upstream, r
 // descriptions and pass_env.
 func sameServer(a, b profile.Upstream) bool {
 	a.Key, a.RenamedFrom, a.Description, a.PassEnv = b.Key, b.RenamedFrom, b.Description, b.PassEnv
+	a.Remote, b.Remote = canonical(a.Remote), canonical(b.Remote)
 	return reflect.DeepEqual(a, b)
 }

@@ -45,16 +45,22 @@ func newSecretNamer(store *secret.Store, p *profile.Profile) (*secretNamer, erro
 // name returns the variable's own name, or that with a number if it is taken for another value.
 func (n *secretNamer) name(v config.Var) string {
 	for i, name := 2, v.Name; ; i, name = i+1, v.Name+"_"+strconv.Itoa(i) {
-		if _, known := n.values[name]; !known && n.stored.Has(name) && n.err == nil {
-			var read map[string]string
-			read, n.err = n.stored.Values(name)
-			maps.Copy(n.values, read)
-		}
-		if value, known := n.values[name]; value == v.Value || !known && !n.reserved[name] {
+		if value, known := n.value(name); value == v.Value || !known && !n.reserved[name] {
 			n.values[name] = v.Value
 			return name
 		}
 	}
+}
+
+// value returns that of a secret which this run has named, or which the store has.
+func (n *secretNamer) value(name string) (value string, known bool) {
+	if _, known = n.values[name]; !known && n.stored.Has(name) && n.err == nil {
+		var read map[string]string
+		read, n.err = n.stored.Values(name)
+		maps.Copy(n.values, read)
+	}
+	value, known = n.values[name]
+	return value, known
 }
 
 // sort decides which of an entry's variables move. u is the upstream that it runs already, if any.
@@ -112,6 +118,8 @@ func whyItStays(s *config.Server, v config.Var) (reason string) {
 // clash says why a variable would mean something else in the `env` of the upstream that its entry runs.
 func clash(u *profile.Upstream, v profile.Var) (reason string) {
 	switch {
+	case u.Remote != nil:
+		return "upstream " + u.Key + " is remote, and has no `env`"
 	case slices.Contains(u.Env, v):
 		return ""
 	case slices.ContainsFunc(u.Env, func(set profile.Var) bool { return set.Name == v.Name }) || slices.Contains(u.References(), v.Name):
@@ -173,7 +181,7 @@ func removals(s *config.Server, moved map[string]string) (edits []textedit.Edit)
 
 // describe adds the variables to an entry's report.
 func (vars *variables) describe(e *Entry) {
-	e.Notes = vars.notes
+	e.Notes = append(e.Notes, vars.notes...)
 	for _, v := range sorted(vars.moved) {
 		e.Old = append(e.Old, "  env: "+v.Name+"=***")
 	}
@@ -215,7 +223,9 @@ func moveVariables(v *mover, src *source, r *fileRecord, edits []textedit.Edit) 
 		edits = append(edits, removals(c.Server, c.moved)...)
 	}
 	backup, err = v.redactor.redact(src, changes)
-	r.Redacted = string(backup) != string(src.doc.Bytes())
+	if r.Redacted = string(backup) != string(src.doc.Bytes()); v.Remote {
+		r.Secrets = v.redactor.replaced(backup)
+	}
 	return edits, backup, err
 }
 
@@ -231,8 +241,10 @@ func planSecrets(v *mover, sources []*source) error {
 		}
 	}
 	v.redactor = newRedactor(used)
-	v.plan.store, v.plan.newSecrets = v.Secrets, maps.Clone(used)
-	maps.DeleteFunc(v.plan.newSecrets, func(name, _ string) bool { return v.namer.stored.Has(name) })
-	v.plan.Secrets = slices.Sorted(maps.Keys(used))
-	return v.namer.err
+	v.plan.credentials, v.plan.Secrets = v.credentials, slices.Sorted(maps.Keys(used))
+	var kept []Credential
+	for name, value := range used {
+		kept = append(kept, Credential{Secret: name, value: value})
+	}
+	return v.credentials.Keep(kept...)
 }

@@ -38,7 +38,7 @@ func withFiles(t *testing.T, files map[string]string) secretHome {
 func (h secretHome) planSecrets(names ...string) *Plan {
 	h.t.Helper()
 	o := h.options()
-	o.Secrets = h.store
+	o.Secrets, o.Store = true, h.store
 	files := o.Machine.Discover()
 	for i, l := range slices.Backward(files) {
 		if names != nil && !slices.Contains(names, strings.TrimPrefix(l.Path, h.path("")+"/")) {

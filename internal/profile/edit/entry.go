@@ -22,6 +22,8 @@ var ErrExists = errors.New("the profile already has an upstream")
 type Entry struct {
 	Key         string
 	Description string
+	// Remote takes the place of Command and Args.
+	Remote      *profile.Remote
 	Command     string
 	Args        []string
 	Cwd         string        // absolute
@@ -33,6 +35,7 @@ type Entry struct {
 	Concurrency string // "serial" or "parallel"
 	CallTimeout *time.Duration
 	IdleTimeout *time.Duration
+	DenyTools   []string
 	RenamedFrom []string
 }
 
@@ -40,28 +43,53 @@ type Entry struct {
 func Reference(name string) profile.Var { return profile.Var{Name: name, Value: "${" + name + "}"} }
 
 func (n Entry) table() *textedit.Value {
-	t, env := textedit.Table(), textedit.Table()
+	t := textedit.Table()
 	put := func(present bool, name string, v *textedit.Value) {
 		if present {
 			t.With(name, v)
 		}
 	}
-	for _, v := range n.Env {
-		env.With(v.Name, textedit.Str(v.Value))
-	}
 	put(n.Description != "", "description", textedit.Str(n.Description))
-	put(true, "command", textedit.Str(n.Command))
-	put(true, "args", textedit.List(n.Args)) // even if empty, so that it inherits none from `defaults`
+	if r := n.Remote; r != nil {
+		oauth := oauthTable(r.OAuth)
+		put(true, "url", textedit.Str(r.URL))
+		put(len(r.Headers) > 0, "headers", mapping(r.Headers))
+		put(oauth.Members != nil, "oauth", oauth)
+	}
+	put(n.Remote == nil, "command", textedit.Str(n.Command))
+	put(n.Remote == nil, "args", textedit.List(n.Args)) // even if empty, so that it inherits none from `defaults`
 	put(n.Cwd != "", "cwd", textedit.Str(n.Cwd))
 	put(n.Root != "", "root", textedit.Str(n.Root))
-	put(len(n.Env) > 0, "env", env)
+	put(len(n.Env) > 0, "env", mapping(n.Env))
 	put(len(n.PassEnv) > 0, "pass_env", textedit.List(n.PassEnv))
 	put(n.PassCwd != nil, "pass_cwd", boolean(n.PassCwd != nil && *n.PassCwd))
 	put(n.PassArgs, "pass_args", boolean(true))
 	put(n.Concurrency != "", "concurrency", textedit.Str(n.Concurrency))
 	put(n.CallTimeout != nil, "call_timeout_seconds", seconds(n.CallTimeout))
 	put(n.IdleTimeout != nil, "idle_timeout_seconds", seconds(n.IdleTimeout))
+	put(len(n.DenyTools) > 0, "deny_tools", textedit.List(n.DenyTools))
 	put(len(n.RenamedFrom) > 0, renamedFrom, textedit.List(n.RenamedFrom))
+	return t
+}
+
+func mapping(vars []profile.Var) *textedit.Value {
+	t := textedit.Table()
+	for _, v := range vars {
+		t.With(v.Name, textedit.Str(v.Value))
+	}
+	return t
+}
+
+func oauthTable(o profile.OAuth) *textedit.Value {
+	t := mapping(slices.DeleteFunc([]profile.Var{
+		{Name: "client_id", Value: o.ClientID}, {Name: "client_secret", Value: o.ClientSecret}, {Name: "client_metadata_url", Value: o.ClientMetadataURL},
+	}, func(v profile.Var) bool { return v.Value == "" }))
+	if len(o.Scopes) > 0 {
+		t.With("scopes", textedit.List(o.Scopes))
+	}
+	if o.CallbackPort != 0 {
+		t.With("callback_port", &textedit.Value{Kind: textedit.Number, Text: strconv.Itoa(o.CallbackPort)})
+	}
 	return t
 }
 
@@ -76,6 +104,9 @@ func (n Entry) utf8() bool {
 	texts := slices.Concat(n.Args, []string{n.Description, n.Command, n.Cwd, n.Root})
 	for _, v := range n.Env {
 		texts = append(texts, v.Value)
+	}
+	if n.Remote != nil {
+		texts = append(texts, fmt.Sprint(*n.Remote))
 	}
 	return utf8.ValidString(strings.Join(texts, " "))
 }

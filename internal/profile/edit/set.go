@@ -25,9 +25,15 @@ type Setting struct {
 var (
 	flagFields    = []string{"enabled", "pass_cwd", "pass_args", "shareable", "cache", "read_only"}
 	listFields    = []string{"args", "pass_env", "read_only_except", "allow_tools", "deny_tools", "renamed_from"}
-	mappingFields = []string{"env", "inputs", "wsl_path_arguments"}
-	numberEndings = []string{"_seconds", "_minutes", "_threshold"}
+	mappingFields = []string{"env", "inputs", "wsl_path_arguments", "headers", "oauth"}
+	numberEndings = []string{"_seconds", "_minutes", "_threshold", "_port"}
 )
+
+// kindFields are those that only a command or only a remote server may have.
+var kindFields = []string{
+	"command", "args", "transport", "cwd", "env", "pass_env", "pass_cwd", "pass_args", "inputs", "execution", "wsl_path_arguments", "launcher",
+	"url", "headers", "oauth",
+}
 
 // ParseSetting reads FIELD=VALUE or FIELD.NAME=VALUE. An empty value unsets. A list is
 // items between commas, or is written as in YAML, as is a whole mapping. Its errors quote no value.
@@ -48,27 +54,42 @@ func ParseSetting(src profile.Source, text string) (Setting, error) {
 	case !whole && !slices.Contains(mappingFields, field):
 		return s, fmt.Errorf("%s has no parts; write %[1]s=VALUE", field)
 	case value == "":
-	case slices.Contains(listFields, field), !whole && field == "wsl_path_arguments":
+	case field == "rules":
+		if s.Value = typedFlowValue(value); s.Value == nil || s.Value.Kind != textedit.Array {
+			return s, errors.New("rules takes a list, such as [{tools: [drop_table], action: deny}]")
+		}
+	case slices.Contains(listFields, field), !whole && field == "wsl_path_arguments", name == "oauth.scopes":
 		if s.Value = flowValue(value); value[0] != '[' {
 			s.Value = textedit.List(strings.Split(value, ","))
 		} else if s.Value == nil {
-			return s, fmt.Errorf(`%s takes a list, such as a,b or ["a", "b"]`, field)
+			return s, fmt.Errorf(`%s takes a list, such as a,b or ["a", "b"]`, name)
 		}
 	case slices.Contains(mappingFields, field) && (whole || field == "inputs"):
 		if s.Value = flowValue(value); s.Value == nil || s.Value.Kind != textedit.Object {
 			return s, fmt.Errorf("%s takes a mapping, such as {NAME: VALUE}; set one name with %[1]s.NAME=VALUE", field)
 		}
+	case field == "oauth":
+		s.Value = scalar(name, value)
 	default:
 		s.Value = scalar(field, value)
 	}
 	return s, nil
 }
 
-// flowValue reads a YAML list or mapping, or returns nil. Its numbers and booleans
-// become text, as which a profile reads them, so that they are valid in TOML too.
-func flowValue(text string) *textedit.Value {
+// typedFlowValue reads a YAML list or mapping, or returns nil.
+func typedFlowValue(text string) *textedit.Value {
 	doc, err := textedit.ParseSyntax(textedit.YAML, []byte(text), 0)
 	if err != nil || text[0] != '[' && text[0] != '{' {
+		return nil
+	}
+	return doc.Root
+}
+
+// flowValue is typedFlowValue with the numbers and booleans as text, as
+// which a profile reads them, so that they are valid in TOML too.
+func flowValue(text string) *textedit.Value {
+	root := typedFlowValue(text)
+	if root == nil {
 		return nil
 	}
 	var asText func(*textedit.Value)
@@ -83,10 +104,13 @@ func flowValue(text string) *textedit.Value {
 			asText(m.Value)
 		}
 	}
-	if asText(doc.Root); doc.Root.Get("workspace", "required").Scalar() == "true" {
-		doc.Root.Get("workspace", "required").Kind = textedit.Bool
+	if asText(root); root.Get("workspace", "required").Scalar() == "true" {
+		root.Get("workspace", "required").Kind = textedit.Bool
 	}
-	return doc.Root
+	if port := root.Get("callback_port"); port != nil {
+		*port = *scalar("callback_port", port.Text)
+	}
+	return root
 }
 
 // scalar leaves a value of the wrong form as text, for the profile's own check to refuse.
@@ -123,7 +147,13 @@ func Set(src profile.Source, data []byte, key string, settings ...Setting) ([]by
 }
 
 func (e *editor) setField(key string, s Setting) error {
-	entry, path := e.doc.Root.Get(e.section, key), append([]string{e.section, key}, s.Path...)
+	entry := e.doc.Root.Get(e.section, key)
+	for _, header := range entry.Get("headers").Fields() { // whose names are the same in any case
+		if len(s.Path) > 1 && s.Path[0] == "headers" && strings.EqualFold(header.Name, s.Path[1]) {
+			s.Path = []string{"headers", header.Name}
+		}
+	}
+	path := append([]string{e.section, key}, s.Path...)
 	old, mapping := entry.Get(s.Path...), entry.Get(s.Path[0])
 	switch {
 	case entry == nil || entry.Kind == textedit.Alias || len(s.Path) > 1 && mapping != nil && mapping.Kind == textedit.Alias:
@@ -160,20 +190,31 @@ func Enable(src profile.Source, data []byte, key string, on bool) ([]byte, error
 	return Set(src, data, key, Setting{[]string{"enabled"}, boolean(on)})
 }
 
-// Replace gives an upstream the command and arguments of n, and whatever else n
-// sets. Its other fields and variables stay, and so does its policy.
+// Replace gives an upstream the command and arguments or the URL of n, and whatever else n sets. Its other
+// fields, variables and headers stay, and so does its policy, but for those that suit only the other kind of server.
 func Replace(src profile.Source, data []byte, n Entry) ([]byte, error) {
 	if !n.utf8() {
 		return nil, errNotUTF8(n.Key)
 	}
+	e, u, err := open(src, data, n.Key)
+	if err != nil {
+		return nil, err
+	}
 	var settings []Setting
-	for _, field := range n.table().Members {
-		if field.Name != "env" {
-			settings = append(settings, Setting{[]string{field.Name}, field.Value})
+	if (u.Remote == nil) != (n.Remote == nil) {
+		for _, field := range e.doc.Root.Get(e.section, n.Key).Fields() {
+			if slices.Contains(kindFields, field.Name) {
+				settings = append(settings, Setting{Path: []string{field.Name}})
+			}
 		}
 	}
-	for _, v := range n.Env {
-		settings = append(settings, Setting{[]string{"env", v.Name}, textedit.Str(v.Value)})
+	for _, field := range n.table().Members {
+		if field.Value.Members == nil {
+			settings = append(settings, Setting{[]string{field.Name}, field.Value})
+		}
+		for _, m := range field.Value.Members {
+			settings = append(settings, Setting{[]string{field.Name, m.Name}, m.Value})
+		}
 	}
 	return Set(src, data, n.Key, settings...)
 }

@@ -1,0 +1,214 @@
+package migrate
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"sluice/internal/agents/config"
+	"sluice/internal/known"
+	"sluice/internal/profile"
+	"sluice/internal/secret"
+	"sluice/internal/textedit"
+)
+
+// Credential is one that has been taken out of a remote server's fields.
+type Credential struct {
+	// Place says where it stood, as in "header Authorization".
+	Place  string
+	Secret string
+	value  string
+}
+
+// Credentials gives secrets their names, and stores the new ones together with the files that refer to them.
+type Credentials struct {
+	store *secret.Store
+	namer *secretNamer
+	// byOrigin names the secrets that are sent to each server, so that one token gets one name.
+	byOrigin map[string][]string
+	unstored map[string]string
+}
+
+// OpenCredentials reads the store for a change to a profile, which may be nil.
+func OpenCredentials(store *secret.Store, p *profile.Profile) (*Credentials, error) {
+	if p == nil {
+		p = &profile.Profile{}
+	}
+	namer, err := newSecretNamer(store, p)
+	c := &Credentials{store: store, namer: namer, byOrigin: map[string][]string{}, unstored: map[string]string{}}
+	for _, u := range p.Upstreams {
+		if u.Remote != nil {
+			c.byOrigin[u.Remote.Origin()] = append(c.byOrigin[u.Remote.Origin()], u.Secrets()...)
+		}
+	}
+	return c, err
+}
+
+// Extract replaces the credentials in r with references to secrets, which are named after key.
+// A user and password in the URL become the header that HTTP clients make of them.
+func (c *Credentials) Extract(key string, r *profile.Remote) (found []Credential) {
+	r.Headers = slices.Clone(r.Headers)
+	moveUserToHeader(r)
+	origin := r.Origin()
+	store := func(place, label, value string) string {
+		i := slices.IndexFunc(c.byOrigin[origin], func(name string) bool { have, _ := c.namer.value(name); return have == value })
+		if i < 0 {
+			name := c.namer.name(config.Var{Name: config.UpperName(key, label), Value: value})
+			i, c.byOrigin[origin] = len(c.byOrigin[origin]), append(c.byOrigin[origin], name)
+		}
+		found = append(found, Credential{place, c.byOrigin[origin][i], value})
+		return profile.SecretReference(c.byOrigin[origin][i])
+	}
+	r.URL = replaceInURL(r.URL, func(parameter, written, value string) string {
+		if !isURLCredential(parameter, value) {
+			return written
+		}
+		return store("the URL", "key", value)
+	})
+	for i, h := range r.Headers {
+		label := strings.TrimPrefix(strings.ToLower(h.Name), "x-")
+		if label == "authorization" {
+			label = "token"
+		}
+		r.Headers[i].Value = replaceLiterals(h.Value, func(text string) string {
+			scheme := authScheme().FindString(text)
+			value := text[len(scheme):]
+			// What stands between references is mostly punctuation.
+			if text != h.Value && len(value) < distinctLength || scheme == "" && !isCredential(&config.Server{}, config.Var{Name: h.Name, Value: value}) {
+				return text
+			}
+			return scheme + store("header "+h.Name, label, value)
+		})
+	}
+	r.OAuth.ClientSecret = replaceLiterals(r.OAuth.ClientSecret, func(text string) string { return store("oauth.client_secret", "client secret", text) })
+	return found
+}
+
+// Keep has Commit store those of the credentials that the store lacks.
+func (c *Credentials) Keep(found ...Credential) error {
+	for _, f := range found {
+		if !c.namer.stored.Has(f.Secret) {
+			if err := profile.CheckSecretValue(f.value); err != nil {
+				return fmt.Errorf("the credential for secret %s cannot be stored: %w", f.Secret, err)
+			}
+			c.unstored[f.Secret] = f.value
+		}
+	}
+	return c.namer.err
+}
+
+// Commit stores the secrets and then calls write, so that no file refers to one that is not there. It
+// takes them back if no file has changed. If it has made the store, it returns that store's protection.
+// On a nil receiver it only calls write.
+func (c *Credentials) Commit(write func() error) (made secret.Protection, err error) {
+	if c == nil || len(c.unstored) == 0 {
+		return "", write()
+	}
+	if made, err = c.store.Set(c.unstored); err != nil {
+		return made, err
+	}
+	if err = write(); err != nil && !errors.Is(err, textedit.ErrHalfDone) {
+		err = errors.Join(err, c.store.Remove(slices.Collect(maps.Keys(c.unstored))...))
+	}
+	return made, err
+}
+
+var (
+	authScheme = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?i:bearer|basic|token) +`) })
+	reference  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{[\w.:-]+\}`) })
+)
+
+// replaceLiterals replaces each stretch of text that lies between references.
+func replaceLiterals(text string, replace func(string) string) (result string) {
+	done := 0
+	for _, at := range append(reference().FindAllStringIndex(text, -1), []int{len(text), len(text)}) {
+		if at[0] > done {
+			result += replace(text[done:at[0]])
+		}
+		result, done = result+text[at[0]:at[1]], at[1]
+	}
+	return result
+}
+
+func moveUserToHeader(r *profile.Remote) {
+	origin := r.Origin()
+	u, err := url.Parse(origin)
+	if err != nil || u.User == nil || slices.ContainsFunc(r.Headers, func(h profile.Var) bool { return strings.EqualFold(h.Name, "Authorization") }) {
+		return // the profile refuses a user that stays
+	}
+	password, _ := u.User.Password()
+	r.URL = u.Scheme + "://" + origin[strings.LastIndexByte(origin, '@')+1:] + r.URL[len(origin):]
+	r.Headers = append(r.Headers, profile.Var{Name: "Authorization", Value: "Basic " + base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password))})
+	slices.SortFunc(r.Headers, func(a, b profile.Var) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// inPath is what replaceInURL gives as the parameter of a part of the path.
+const inPath = "/"
+
+// replaceInURL replaces each part of the path and each value of the query, but for their references.
+// replace gets the text as it is written and as the server reads it.
+func replaceInURL(address string, replace func(parameter, written, value string) string) string {
+	origin := (&profile.Remote{URL: address}).Origin()
+	if !strings.HasPrefix(address, origin) {
+		return address
+	}
+	each := func(parameter, text string, unescape func(string) (string, error)) string {
+		return replaceLiterals(text, func(written string) string {
+			value, err := unescape(written)
+			if err != nil {
+				value = written
+			}
+			return replace(parameter, written, value)
+		})
+	}
+	address, fragment, hasFragment := strings.Cut(address[len(origin):], "#")
+	path, query, hasQuery := strings.Cut(address, "?")
+	parts, pairs := strings.Split(path, "/"), strings.Split(query, "&")
+	for i, part := range parts {
+		parts[i] = each(inPath, part, url.PathUnescape)
+	}
+	for i, pair := range pairs {
+		if name, value, ok := strings.Cut(pair, "="); ok {
+			pairs[i] = name + "=" + each(name, value, url.QueryUnescape)
+		} else {
+			pairs[i] = each("", pair, url.QueryUnescape)
+		}
+	}
+	if address = origin + strings.Join(parts, "/"); hasQuery {
+		address += "?" + strings.Join(pairs, "&")
+	}
+	if hasFragment {
+		address += "#" + fragment
+	}
+	return address
+}
+
+func isURLCredential(parameter, value string) bool {
+	if parameter == inPath { // where a word such as "tokens" is only a name
+		return looksSecret(value) && (hasDigit(value) || looksRandom(value))
+	}
+	return isCredential(&config.Server{}, config.Var{Name: parameter, Value: value})
+}
+
+// HasCredential reports whether a server is sent a token or a key, and so presumably needs no login.
+func HasCredential(r *profile.Remote) bool {
+	return strings.Contains(r.URL, "${") || slices.ContainsFunc(r.Headers, func(h profile.Var) bool { return secretPatterns().name.MatchString(h.Name) })
+}
+
+// LoginObstacle says why `sluice login` is known to fail for a server that needs it, or returns "".
+func LoginObstacle(r *profile.Remote) string {
+	switch admits := known.Admits(r.Origin()); {
+	case HasCredential(r):
+	case admits == known.ListedClients:
+		return "its server admits only the clients that it lists, and Sluice is not one"
+	case admits == known.RegisteredClients && r.OAuth.ClientID == "":
+		return "its server registers no new clients, so Sluice would need a token in a header, or an OAuth client of your own"
+	}
+	return ""
+}
