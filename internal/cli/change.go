@@ -7,11 +7,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/internal/agents/config"
+	"sluice/internal/auth"
 	"sluice/internal/client"
 	"sluice/internal/control"
 	"sluice/internal/manage"
 	"sluice/internal/profile"
 	"sluice/internal/profile/paths"
+	"sluice/internal/secret"
 	"sluice/internal/text/termtext"
 	"sluice/internal/textedit"
 )
@@ -33,10 +35,11 @@ func planChange(cmd *cobra.Command, operation func(*manage.Plan) error) (plan *m
 	if o.Source, err = editableSource(cmd); err != nil {
 		return nil, nil, err
 	}
-	var problems [3]error
+	var problems [4]error
 	o.Machine, problems[0] = config.ThisMachine(currentDir())
 	o.StateRoot, problems[1] = paths.StateRoot()
 	o.Executable, problems[2] = ownPath()
+	o.Store, problems[3] = secretStore()
 	if err = errors.Join(problems[:]...); err == nil {
 		plan, err = manage.Open(o)
 	}
@@ -67,7 +70,8 @@ func commitChange(cmd *cobra.Command, operation func(*manage.Plan) error) (*mana
 	if err != nil {
 		return nil, err
 	}
-	if err = tx.Commit(writes); err != nil && !errors.Is(err, textedit.ErrHalfDone) {
+	made, err := plan.Commit(tx, writes)
+	if noteNewStore(cmd, plan.Store, made); err != nil && !errors.Is(err, textedit.ErrHalfDone) {
 		err = fmt.Errorf("%w\nEvery file is as it was.", err) //nolint:staticcheck // a report of several lines
 	}
 	return plan, err
@@ -110,10 +114,30 @@ func change(cmd *cobra.Command, operation func(*manage.Plan) error) (plan *manag
 	case plan.ChangesAgents():
 		notef(cmd, "An agent that is running reads its changed entries when it next starts.")
 	}
+	for from, to := range plan.Rekeyed {
+		err = moveLogin(auth.Open(plan.Store, plan.Source), from, to)
+	}
 	if plan.ChangesProfile() {
 		awaitReload(cmd, plan.Source)
 	}
-	return plan, nil
+	return plan, err
+}
+
+func secretStore() (*secret.Store, error) {
+	dir, err := paths.Secrets()
+	return secret.Open(dir), err
+}
+
+// moveLogin gives an upstream's login, if it has one, to another key. With "" it forgets it.
+func moveLogin(logins *auth.Logins, from, to string) error {
+	if to == "" {
+		if err := logins.Forget(from); err != nil {
+			return fmt.Errorf("the login of %s was not deleted: %w", from, err)
+		}
+	} else if err := logins.Rename(from, to); err != nil {
+		return fmt.Errorf("the login of %s did not follow it: %w; run `sluice login %s`", from, err, to)
+	}
+	return nil
 }
 
 // runChange is change for a command that has nothing more to say.

@@ -28,9 +28,10 @@ func newDoctor() *cobra.Command {
 		Use:   "doctor [UPSTREAM]",
 		Short: "Find what keeps servers from working, and say how to fix it",
 		Long: `Start each server briefly, read its tools, and call none. Reports commands that are
-not found, missing variables, servers that do not start, malformed tools, names
-too long for some client, and paths that a Windows server under WSL would get
-unconverted. --apply writes the mappings for those paths into the profile.
+not found, missing variables, servers that do not start or cannot be reached, missing
+logins, malformed tools, what a pin withholds, names too long for some client, and
+paths that a Windows server under WSL would get unconverted.
+--apply writes the mappings for those paths into the profile.
 
 It also follows each agent's entry: the path of Sluice, the profile, the key, and
 the variables that the agent does not hand on. It warns of agents that have failed

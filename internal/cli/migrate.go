@@ -14,6 +14,7 @@ import (
 
 	"sluice/internal/agents/config"
 	"sluice/internal/agents/migrate"
+	"sluice/internal/auth"
 	"sluice/internal/client"
 	"sluice/internal/control"
 	"sluice/internal/profile"
@@ -85,11 +86,9 @@ func (m *migration) run(cmd *cobra.Command, files []string) (err error) {
 	if m.stateRoot, err = paths.StateRoot(); err != nil {
 		return err
 	}
-	dir, err := paths.Secrets()
-	if err != nil {
+	if m.store, err = secretStore(); err != nil {
 		return err
 	}
-	m.store = secret.Open(dir)
 	prepare := m.prepareMove
 	if m.undo {
 		prepare = m.prepareUndo
@@ -114,6 +113,7 @@ func (m *migration) run(cmd *cobra.Command, files []string) (err error) {
 		err = printLines(cmd, migrationDiff(plan))
 	} else if err = plan.Commit(tx); err == nil {
 		stopRemovedProfiles(cmd, plan)
+		m.forgetLogins(cmd, plan)
 		err = printLines(cmd, m.results(plan))
 	} else if !errors.Is(err, textedit.ErrHalfDone) {
 		err = fmt.Errorf("%w\nEvery file is as it was.", err) //nolint:staticcheck // a report of several lines
@@ -230,6 +230,18 @@ func (m *migration) pick(cmd *cobra.Command, files []config.Location) ([]config.
 		return nil, errors.New("no file was chosen")
 	}
 	return chosen, nil
+}
+
+// forgetLogins deletes those of the upstreams that an undo has removed.
+func (m *migration) forgetLogins(cmd *cobra.Command, plan *migrate.Plan) {
+	for _, f := range plan.Profiles {
+		logins := auth.Open(m.store, profile.Source{Path: f.Path, Real: config.RealPath(f.Path)})
+		for _, key := range f.Dropped {
+			if err := moveLogin(logins, key, ""); err != nil {
+				warnf(cmd, "warning: %v", err)
+			}
+		}
+	}
 }
 
 // stopRemovedProfiles stops the daemon of a profile that is gone, since `stop` can no longer find it.

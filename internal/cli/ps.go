@@ -162,7 +162,11 @@ func usageTable(report *control.Report, workers []control.Worker, now time.Time)
 func workerTable(workers []control.Worker) string {
 	rows := [][]string{{"UPSTREAM", "PID", "MODE", "STATE", "MEMORY", "SESSION", "AGENT", "DIRECTORY"}}
 	for _, w := range workers {
-		rows = append(rows, []string{w.Upstream, strconv.Itoa(w.PID), cmp.Or(w.Purpose, w.Mode), w.State, megabytes(w.MemoryBytes), w.Session, w.Agent, w.Directory})
+		var pid string
+		if w.PID != 0 { // a remote server has none
+			pid = strconv.Itoa(w.PID)
+		}
+		rows = append(rows, []string{w.Upstream, pid, cmp.Or(w.Purpose, w.Mode), w.State, megabytes(w.MemoryBytes), w.Session, w.Agent, w.Directory})
 	}
 	return table(rows)
 }

@@ -32,7 +32,8 @@ func newRemove() *cobra.Command {
 		Use:   "remove UPSTREAM",
 		Short: "Remove a server from the profile and every agent",
 		Long: `Remove a server from the profile, and its entries from the agents' files, after
-asking. Copies of the files as they were are kept in .backups, under Sluice's state.`,
+asking. Its login and its pin go too. Copies of the files as they were are kept in
+.backups, under Sluice's state.`,
 		Example:           "  sluice remove github --yes",
 		Args:              takes(1, 1),
 		ValidArgsFunction: completeUpstream,

@@ -20,7 +20,8 @@ func newShow() *cobra.Command {
 		Use:   "show UPSTREAM",
 		Short: "Show a server's settings as they take effect",
 		Long: `Show a server's fields with the defaults applied, and the agents that have it. The
-values in env are masked, as is any argument that looks like a credential.`,
+values in env, in headers and in a URL's query are masked, as is any argument that
+looks like a credential.`,
 		Example:           "  sluice show github --json",
 		Args:              takes(1, 1),
 		ValidArgsFunction: completeUpstream,
@@ -59,7 +60,9 @@ func newSet() *cobra.Command {
 		Short: "Change or unset a server's fields",
 		Long: `Change a server's fields in the profile. FIELD= unsets one, so that it takes its
 default. A list is a,b or ["a", "b"], and env.NAME is one variable. Nothing is
-written unless the result is valid, and a running broker takes it up at once.`,
+written unless the result is valid, and a running broker takes it up at once.
+
+A credential in url, headers.NAME or oauth.client_secret goes to the secret store.`,
 		Example: `  sluice set github read_only=true deny_tools=merge_pull_request
   sluice set github env.LOG_LEVEL=debug call_timeout_seconds=`,
 		Args:              takes(2, anyNumber),

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -91,6 +92,9 @@ func (s *sharePlan) toolNames() (names []string) {
 // processes says how many there will be.
 func (s *sharePlan) processes() string {
 	text := "one process for all directories"
+	if s.upstream.Remote != nil {
+		text = "one remote session for all callers"
+	}
 	if s.perDirectory {
 		text = "one process for each directory"
 	}
@@ -144,7 +148,7 @@ func rememberPasses(src profile.Source, data []byte, plans []*sharePlan) {
 	verdicts := qualify.NewStore(state.Verdicts, key)
 	for _, s := range plans {
 		u := after.Upstream(s.upstream.Key)
-		if u.Command != s.upstream.Command || !slices.Equal(u.Args, s.upstream.Args) || !slices.Equal(u.Env, s.upstream.Env) {
+		if u.Command != s.upstream.Command || !slices.Equal(u.Args, s.upstream.Args) || !slices.Equal(u.Env, s.upstream.Env) || !reflect.DeepEqual(u.Remote, s.upstream.Remote) {
 			continue // it was edited while the checks ran
 		}
 		launch, err := u.Launch((*profile.Context)(s.caller), profile.Context{Dir: state.Work}, nil, "")

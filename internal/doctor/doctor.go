@@ -33,6 +33,9 @@ const (
 	DirectoryNotFound Kind = "directory-not-found"
 	MissingVariable   Kind = "missing-variable"
 	StartFailed       Kind = "start-failed"
+	Unreachable       Kind = "unreachable"
+	LoginNeeded       Kind = "login-needed"
+	WithheldByPin     Kind = "withheld-by-pin"
 	MalformedTool     Kind = "malformed-tool"
 	UnmappedPath      Kind = "unmapped-path"
 	NameTooLong       Kind = "name-too-long"
@@ -213,6 +216,9 @@ func Launchable(u *profile.Upstream, caller profile.Context) []Finding {
 			Problem: fmt.Sprintf("variable %s is not set", name),
 			Fix:     fmt.Sprintf("export it, or remove ${%s} from the profile", name)})
 		broker.Env = append(broker.Env, name+"=")
+	}
+	if u.Remote != nil {
+		return findings
 	}
 	broker.Dir = caller.Dir
 	secrets := profile.Secrets{}

@@ -182,6 +182,9 @@ func (c *EntryChecker) checkHandedOn(e *inventory.Entry, p *profile.Profile) (fi
 		slices.Sort(names)
 		for _, name := range e.Lacks(slices.Compact(names)) {
 			fix := "run `sluice secret set " + name + "`, and refer to it as ${secret:" + name + "} in the upstream's `env`"
+			if u.Remote != nil {
+				fix = strings.Replace(fix, "`env`", "`headers`", 1)
+			}
 			if e.Client.CanHandOn() {
 				fix = e.Client.HandOnAdvice(name) + "; or " + fix
 			}

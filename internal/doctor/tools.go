@@ -21,6 +21,10 @@ func (d *Upstream) examineTools(u *profile.Upstream, caller profile.Context, lis
 			return
 		}
 	}
+	if listing.Error != "" && u.Remote != nil {
+		d.Findings = append(d.Findings, remoteFailure(u, listing))
+		return
+	}
 	if listing.Error != "" {
 		fix := "correct its `command`, `args` or `env` in the profile"
 		if names := unsetVariables(u.Passed(), caller); len(names) > 0 {
@@ -31,6 +35,10 @@ func (d *Upstream) examineTools(u *profile.Upstream, caller profile.Context, lis
 	}
 	for _, problem := range listing.Problems {
 		d.Findings = append(d.Findings, Finding{Kind: MalformedTool, Problem: problem, Fix: "update the server, or report this to its authors"})
+	}
+	for _, withheld := range listing.Withheld {
+		d.Findings = append(d.Findings, Finding{Kind: WithheldByPin, Problem: withheld,
+			Fix: fmt.Sprintf("read `sluice diff %s`, and accept the change with `sluice pin %[1]s`", u.Key)})
 	}
 	var tools []tooldoc.Tool
 	var names []string
@@ -44,6 +52,14 @@ func (d *Upstream) examineTools(u *profile.Upstream, caller profile.Context, lis
 		d.examinePaths(tools)
 	}
 	d.Findings = slices.Concat(d.Findings, unknownTools(u, names), longNames(u, names))
+}
+
+func remoteFailure(u *profile.Upstream, listing control.Listing) Finding {
+	if listing.NeedsLogin {
+		login := "run `sluice login " + u.Key + "`"
+		return Finding{Kind: LoginNeeded, Problem: strings.TrimSuffix(listing.Error, "; "+login), Fix: login}
+	}
+	return Finding{Kind: Unreachable, Problem: listing.Error, Fix: "check that the server is up, and its `url` and `headers` in the profile"}
 }
 
 func (d *Upstream) examinePaths(tools []tooldoc.Tool) {

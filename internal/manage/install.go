@@ -127,10 +127,12 @@ func (p *Plan) install(u *profile.Upstream, c config.Client, files []*inventory.
 		return fmt.Errorf("%s would take part of the path of Sluice or of the profile for a variable; move it", c.Title())
 	}
 	argv := inventory.ConnectArgv(p.Executable, u.Key, p.Source.Path, c)
-	// The server's own command is judged too, since Sluice would hide it from a rule that blocks it.
-	switch o := p.agents.rules.Check(config.Change{
-		Client: c, From: config.Identity{Argv: append([]string{u.Command}, u.Args...)}, To: config.Identity{Name: u.Key, Argv: argv},
-	}); {
+	// The server's own command or URL is judged too, since Sluice would hide it from a rule that blocks it.
+	server := config.Identity{Argv: append([]string{u.Command}, u.Args...)}
+	if u.Remote != nil {
+		server = config.Identity{URL: u.Remote.URL}
+	}
+	switch o := p.agents.rules.Check(config.Change{Client: c, From: server, To: config.Identity{Name: u.Key, Argv: argv}}); {
 	case o.Reason == "":
 	case !named && o.Waivable:
 		p.warn("%s is not installed in %s: %s; to install it anyway, name that agent", u.Key, c, o.Reason)
@@ -150,7 +152,28 @@ func (p *Plan) install(u *profile.Upstream, c config.Client, files []*inventory.
 	p.agents.edit(target, entry)
 	p.did("installed %s in %s (%s)", u.Key, c, target.Path)
 	p.warnOfWithheld(&config.Server{Client: c}, u)
+	p.warnOfVariablesElsewhere(u)
 	return nil
+}
+
+// warnOfVariablesElsewhere names those that migration left in another agent's entry, and that a new entry therefore lacks.
+func (p *Plan) warnOfVariablesElsewhere(u *profile.Upstream) {
+	for _, e := range p.users(u.Key) {
+		var names []string
+		for _, v := range e.Env {
+			if slices.Contains(variables(u), v.Name) && e.Client.Reference(v.Value) != v.Name {
+				names = append(names, v.Name)
+			}
+		}
+		if names == nil {
+			continue
+		}
+		fix := "export that where the other agents start"
+		if u.Remote == nil {
+			fix = "`sluice migrate --secrets` gives it to every agent"
+		}
+		p.warn("%s gets %s from %s, which a new entry does not copy; %s", u.Key, strings.Join(names, ", "), describe(e), fix)
+	}
 }
 
 // repair brings up to date an entry that already connects to u.

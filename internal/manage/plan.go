@@ -16,6 +16,7 @@ import (
 	"sluice/internal/agents/inventory"
 	"sluice/internal/agents/migrate"
 	"sluice/internal/profile"
+	"sluice/internal/secret"
 	"sluice/internal/sys/privfile"
 	"sluice/internal/textedit"
 )
@@ -26,6 +27,7 @@ type Options struct {
 	Source     profile.Source // which need not exist
 	StateRoot  string
 	Executable string // absolute
+	Store      *secret.Store
 }
 
 // Plan is what a command would change. Nothing that it reports holds a secret.
@@ -35,12 +37,15 @@ type Plan struct {
 	Profile *profile.Profile
 	// Changes says what is done, in the past tense, and Notes what needed no change.
 	Changes, Notes, Warnings []string
+	// Rekeyed has, by its old key, the new key of an upstream that is renamed, or "" for one that is removed.
+	Rekeyed map[string]string
 
-	invalid    error // why Profile is nil
-	old, text  []byte
-	agents     agentFiles
-	journal    []textedit.Write
-	removesKey bool // the agents' files then go first, so that no entry ever names an upstream that is not there
+	credentials *migrate.Credentials // nil until an operation meets a remote server's fields
+	invalid     error                // why Profile is nil
+	old, text   []byte
+	agents      agentFiles
+	journal     []textedit.Write
+	removesKey  bool // the agents' files then go first, so that no entry ever names an upstream that is not there
 }
 
 // Open reads the profile. The agents' files are read when an operation needs them.
@@ -129,6 +134,11 @@ func (p *Plan) Writes() ([]textedit.Write, error) {
 		return slices.Concat(backups, agents, own, p.journal), errors.Join(problems...)
 	}
 	return slices.Concat(backups, own, p.journal, agents), errors.Join(problems...)
+}
+
+// Commit stores the plan's secrets and makes its writes. If it has made the store, it returns that store's protection.
+func (p *Plan) Commit(t *textedit.Transaction, writes []textedit.Write) (secret.Protection, error) {
+	return p.credentials.Commit(func() error { return t.Commit(writes) })
 }
 
 // Backup returns the write that keeps a copy of a file's contents. Its name depends on them, so it replaces no other.

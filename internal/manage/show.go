@@ -1,18 +1,42 @@
 package manage
 
 import (
-	"regexp"
-	"strings"
-
 	"sluice/internal/agents/migrate"
+	"sluice/internal/profile"
 )
 
 // Shown is an upstream as it takes effect, under the profile's names for its fields, with secrets masked.
 type Shown struct {
-	Key              string              `json:"key"`
-	Description      string              `json:"description,omitzero"`
-	Enabled          bool                `json:"enabled"`
-	RenamedFrom      []string            `json:"renamed_from,omitzero"`
+	Key         string   `json:"key"`
+	Description string   `json:"description,omitzero"`
+	Enabled     bool     `json:"enabled"`
+	RenamedFrom []string `json:"renamed_from,omitzero"`
+	// One of these two is nil.
+	Process *ShownProcess `json:",inline"`
+	Remote  *ShownRemote  `json:",inline"`
+
+	Root             string   `json:"root,omitzero"`
+	Protocol         string   `json:"protocol"`
+	Concurrency      string   `json:"concurrency"`
+	Start            string   `json:"start"`
+	Cache            bool     `json:"cache"`
+	CallTimeout      float64  `json:"call_timeout_seconds"`
+	StartupTimeout   float64  `json:"startup_timeout_seconds"`
+	IdleTimeout      float64  `json:"idle_timeout_seconds"`
+	ReadOnly         bool     `json:"read_only"`
+	ReadOnlyExcept   []string `json:"read_only_except,omitzero"`
+	AllowTools       []string `json:"allow_tools,omitzero"` // absent if all are allowed
+	DenyTools        []string `json:"deny_tools,omitzero"`
+	Shareable        bool     `json:"shareable"`
+	Qualifier        string   `json:"qualifier,omitzero"`
+	FailureThreshold int      `json:"failure_threshold"`
+	CrashThreshold   int      `json:"crash_threshold"`
+	// Agents are those that have an entry with its tools.
+	Agents []string `json:"agents"`
+}
+
+// ShownProcess is the fields of a server that runs as a command.
+type ShownProcess struct {
 	Command          string              `json:"command"`
 	Args             []string            `json:"args"`
 	Launcher         string              `json:"launcher,omitzero"`
@@ -21,27 +45,25 @@ type Shown struct {
 	Cwd              string              `json:"cwd,omitzero"`
 	PassCwd          bool                `json:"pass_cwd"`
 	PassArgs         bool                `json:"pass_args"`
-	Root             string              `json:"root,omitzero"`
 	AllowedRoots     []string            `json:"allowed_roots,omitzero"`
 	Execution        string              `json:"execution"`
 	WSLPathArguments map[string][]string `json:"wsl_path_arguments,omitzero"`
-	Protocol         string              `json:"protocol"`
-	Concurrency      string              `json:"concurrency"`
-	Start            string              `json:"start"`
-	Cache            bool                `json:"cache"`
-	CallTimeout      float64             `json:"call_timeout_seconds"`
-	StartupTimeout   float64             `json:"startup_timeout_seconds"`
-	IdleTimeout      float64             `json:"idle_timeout_seconds"`
-	ReadOnly         bool                `json:"read_only"`
-	ReadOnlyExcept   []string            `json:"read_only_except,omitzero"`
-	AllowTools       []string            `json:"allow_tools,omitzero"` // absent if all are allowed
-	DenyTools        []string            `json:"deny_tools,omitzero"`
-	Shareable        bool                `json:"shareable"`
-	Qualifier        string              `json:"qualifier,omitzero"`
-	FailureThreshold int                 `json:"failure_threshold"`
-	CrashThreshold   int                 `json:"crash_threshold"`
-	// Agents are those that have an entry with its tools.
-	Agents []string `json:"agents"`
+}
+
+// ShownRemote is the fields of a server that has a URL.
+type ShownRemote struct {
+	URL     string            `json:"url"`
+	Headers map[string]string `json:"headers"`
+	OAuth   ShownOAuth        `json:"oauth,omitzero"`
+}
+
+// ShownOAuth is an upstream's `oauth`.
+type ShownOAuth struct {
+	ClientID          string   `json:"client_id,omitzero"`
+	ClientSecret      string   `json:"client_secret,omitzero"`
+	ClientMetadataURL string   `json:"client_metadata_url,omitzero"`
+	Scopes            []string `json:"scopes,omitzero"`
+	CallbackPort      int      `json:"callback_port,omitzero"`
 }
 
 // Show describes an upstream.
@@ -50,22 +72,19 @@ func Show(p *Plan, key string) (*Shown, error) {
 	if err != nil {
 		return nil, err
 	}
-	choose := func(on bool, yes, no string) string { return map[bool]string{true: yes, false: no}[on] }
 	s := &Shown{
 		Key: key, Description: u.Description, Enabled: !u.Disabled, RenamedFrom: u.RenamedFrom,
-		Command: u.Command, Args: migrate.MaskedArgs(u), Launcher: choose(u.KeepLauncher, "keep", ""), Env: map[string]string{}, PassEnv: u.PassEnv,
-		Cwd: u.Cwd, PassCwd: u.PassCwd, PassArgs: u.PassArgs, Root: u.Root,
-		Execution: choose(u.WSLWindows, "wsl-windows", "native"), WSLPathArguments: u.WSLPathArguments, Protocol: string(u.Protocol),
+		Root: u.Root, Protocol: string(u.Protocol),
 		Concurrency: choose(u.Parallel, "parallel", "serial"), Start: choose(u.Eager, "eager", "lazy"), Cache: !u.NoCache,
 		CallTimeout: u.CallTimeout.Seconds(), StartupTimeout: u.StartupTimeout.Seconds(), IdleTimeout: u.IdleTimeout.Seconds(),
 		ReadOnly: u.Policy.ReadOnly, ReadOnlyExcept: u.Policy.ReadOnlyExcept, AllowTools: u.Policy.Allow, DenyTools: u.Policy.Deny,
 		Shareable: u.Qualifier != nil, FailureThreshold: u.FailureThreshold, CrashThreshold: u.CrashThreshold,
 	}
-	for _, v := range u.Env {
-		s.Env[v.Name] = maskedValue(v.Value)
-	}
-	if u.Input != nil {
-		s.AllowedRoots = u.Input.AllowedRoots
+	if r := u.Remote; r != nil {
+		s.Remote = &ShownRemote{migrate.MaskedURL(r.URL), masked(r.Headers), ShownOAuth(r.OAuth)}
+		s.Remote.OAuth.ClientSecret = migrate.MaskedValue(r.OAuth.ClientSecret)
+	} else {
+		s.Process = showProcess(u)
 	}
 	if u.Qualifier != nil {
 		s.Qualifier = u.Qualifier.Name
@@ -77,12 +96,29 @@ func Show(p *Plan, key string) (*Shown, error) {
 	return s, nil
 }
 
-// maskedValue keeps only a variable's references, since no name tells for sure that a value is harmless.
-func maskedValue(value string) string {
-	return regexp.MustCompile(`(?s)\$\{[^}]*\}|[^$]+|\$`).ReplaceAllStringFunc(value, func(part string) string {
-		if strings.HasPrefix(part, "${") {
-			return part
-		}
-		return "***"
-	})
+func showProcess(u *profile.Upstream) *ShownProcess {
+	s := &ShownProcess{
+		Command: u.Command, Args: migrate.MaskedArgs(u), Launcher: choose(u.KeepLauncher, "keep", ""), Env: masked(u.Env), PassEnv: u.PassEnv,
+		Cwd: u.Cwd, PassCwd: u.PassCwd, PassArgs: u.PassArgs,
+		Execution: choose(u.WSLWindows, "wsl-windows", "native"), WSLPathArguments: u.WSLPathArguments,
+	}
+	if u.Input != nil {
+		s.AllowedRoots = u.Input.AllowedRoots
+	}
+	return s
+}
+
+func choose(on bool, yes, no string) string {
+	if on {
+		return yes
+	}
+	return no
+}
+
+func masked(vars []profile.Var) map[string]string {
+	byName := map[string]string{}
+	for _, v := range vars {
+		byName[v.Name] = migrate.MaskedValue(v.Value)
+	}
+	return byName
 }

@@ -12,9 +12,20 @@ import (
 	"sluice/internal/textedit"
 )
 
-// Add writes a new upstream or, with replace, gives one that exists another command.
+// Add writes a new upstream or, with replace, gives one that exists another command or URL.
 func (p *Plan) Add(n edit.Entry, replace bool) error {
+	if n.Remote != nil {
+		n.Remote = new(*n.Remote)
+		if err := p.storeCredentials(n.Key, n.Remote); err != nil {
+			return err
+		}
+	}
 	if before, err := p.Upstream(n.Key); replace && err == nil {
+		if n.Remote != nil && before.Remote != nil {
+			if err := p.setProfile(edit.Set(p.Source, p.text, n.Key, p.leavingOrigin(before, n.Remote.URL)...)); err != nil {
+				return err
+			}
+		}
 		if err := p.setProfile(edit.Replace(p.Source, p.text, n)); err != nil {
 			return err
 		}
@@ -25,11 +36,12 @@ func (p *Plan) Add(n edit.Entry, replace bool) error {
 		return nil
 	}
 	if err := p.setProfile(edit.Add(p.Source, p.text, n)); errors.Is(err, edit.ErrExists) {
-		return fmt.Errorf("%w; --replace changes its command", err)
+		return fmt.Errorf("%w; --replace changes its command or URL", err)
 	} else if err != nil {
 		return err
 	}
 	p.did("added %s", n.Key)
+	p.warnOfUnsetSecrets(p.Profile.Upstream(n.Key), nil)
 	if u := p.Profile.Renamed(n.Key); u != nil {
 		p.warn("%s was once the key of %s; restart any agent that has run since before that rename, or it may reach the new server", n.Key, u.Key)
 	}
@@ -40,15 +52,22 @@ func (p *Plan) Add(n edit.Entry, replace bool) error {
 func (p *Plan) Set(key string, settings []edit.Setting) error {
 	before, err := p.Upstream(key)
 	if err == nil {
-		err = p.setProfile(edit.Set(p.Source, p.text, key, settings...))
+		settings, err = p.withoutCredentials(before, settings)
 	}
-	if err != nil || !p.ChangesProfile() {
+	if err != nil {
+		return err
+	}
+	all := settings
+	if i := slices.IndexFunc(settings, func(s edit.Setting) bool { return s.Path[0] == "url" && s.Value != nil }); i >= 0 {
+		all = append(p.leavingOrigin(before, settings[i].Value.Text), settings...)
+	}
+	if err = p.setProfile(edit.Set(p.Source, p.text, key, all...)); err != nil || !p.ChangesProfile() {
 		return err
 	}
 	for _, s := range settings {
 		if field := strings.Join(s.Path, "."); s.Value == nil {
 			p.did("unset %s of %s", field, key)
-		} else if s.Path[0] == "env" || s.Value.Kind >= textedit.Array { // which may hold a secret
+		} else if slices.Contains([]string{"env", "url", "headers", "oauth"}, s.Path[0]) || s.Value.Kind >= textedit.Array { // which may hold a secret
 			p.did("set %s of %s", field, key)
 		} else {
 			p.did("set %s of %s to %s", field, key, s.Value.Text)
@@ -76,6 +95,7 @@ func (p *Plan) Enable(key string, on bool) error {
 // follow does for the agents' entries what a change to an upstream requires.
 func (p *Plan) follow(before *profile.Upstream) {
 	u := p.Profile.Upstream(before.Key)
+	p.warnOfUnsetSecrets(u, before.Secrets())
 	needsMore := slices.ContainsFunc(variables(u), func(name string) bool { return !slices.Contains(variables(before), name) })
 	confined := installable(before) == nil && installable(u) != nil
 	if !needsMore && !confined {
@@ -142,6 +162,7 @@ func (p *Plan) retargetAll(key, to string) error {
 			return old
 		})
 	}
+	p.Rekeyed = map[string]string{key: to}
 	w, err := migrate.Rekey(p.StateRoot, p.Source.Path, key, to)
 	p.journal = append(p.journal, w)
 	return err

@@ -103,6 +103,9 @@ func (c *Credentials) Keep(found ...Credential) error {
 	return c.namer.err
 }
 
+// Stores reports whether Commit will store a secret. It is false for nil.
+func (c *Credentials) Stores(name string) bool { return c != nil && c.unstored[name] != "" }
+
 // Commit stores the secrets and then calls write, so that no file refers to one that is not there. It
 // takes them back if no file has changed. If it has made the store, it returns that store's protection.
 // On a nil receiver it only calls write.

@@ -44,6 +44,8 @@ type File struct {
 	Entries []*Entry
 	Changed bool
 	Removed bool // a profile that migration created, and that has nothing left
+	// Dropped has the keys of the upstreams that an undo takes out of a profile.
+	Dropped []string
 
 	restored map[string]*Entry // by name, the entries that an undo has given their variables
 }

@@ -206,8 +206,8 @@ func (u *undoer) profile(r *profileRecord) error {
 		return nil // it was never written, or is already put back
 	}
 	next, entries, err := u.revert(r.Path, old, amendments)
+	var more []*Entry
 	if err == nil && unused != nil {
-		var more []*Entry
 		next, more, err = u.remove(r, next, unused)
 		entries = append(entries, more...)
 	}
@@ -217,6 +217,11 @@ func (u *undoer) profile(r *profileRecord) error {
 		return nil
 	}
 	file.Entries = entries
+	for _, e := range more {
+		if e.Reason == "" {
+			file.Dropped = append(file.Dropped, e.Name)
+		}
+	}
 	return u.plan.change(file, old, next)
 }
 
