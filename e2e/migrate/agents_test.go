@@ -4,6 +4,7 @@ package migrate
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"sluice/e2e/agents"
@@ -68,6 +69,33 @@ func TestOpenCodeCallsAServerMovedFromItsNestedList(t *testing.T) {
 		expect.OutputContains(t, runMigrate(t, e, 0, "--all").Stderr, "nested: moved")
 		agents.OpenCode.Call(t, e, agents.Call{Server: "nested", Tool: "whoami"})
 		if !slices.ContainsFunc(e.Audit(), func(l harness.AuditLine) bool { return l.Upstream == "nested" && l.Outcome == "success" }) {
+			t.Errorf("the call did not go through the broker: %+v", e.Audit())
+		}
+	})
+}
+
+// remoteAgents holds each agent's file, with one credential written out and one header from a variable.
+var remoteAgents = map[string]string{
+	"claude":  `{"mcpServers": {"far": {"type": "http", "url": "URL", "headers": {"Authorization": "Bearer far-hunter2", "X-Team": "${TEAM_KEY}"}}}}`,
+	"copilot": `{"mcpServers": {"far": {"type": "http", "url": "URL", "headers": {"Authorization": "Bearer far-hunter2", "X-Team": "${TEAM_KEY}"}, "tools": ["*"]}}}`,
+	"gemini":  `{"mcpServers": {"far": {"httpUrl": "URL", "headers": {"Authorization": "Bearer far-hunter2", "X-Team": "$TEAM_KEY"}}}}`,
+	"opencode": `{"mcp": {"far": {"type": "remote", "url": "URL", "oauth": false,
+		"headers": {"Authorization": "Bearer far-hunter2", "X-Team": "{env:TEAM_KEY}"}}}}`,
+	"codex": `[mcp_servers.far]
+		url = "URL"
+		http_headers = { Authorization = "Bearer far-hunter2" }
+		env_http_headers = { X-Team = "TEAM_KEY" }`,
+}
+
+func TestMigratedAgentsCallARemoteServerAsBefore(t *testing.T) {
+	agents.Each(t, func(t *testing.T, e *harness.Env, a agents.Agent) {
+		e.WriteFile(a.UserFile, strings.Replace(remoteAgents[a.Name], "URL", harness.Mirror(t)+"/mcp", 1))
+		expect.OutputContains(t, runMigrate(t, e, 0, "--all", "--remote").Stderr, "far: moved")
+		expect.OutputLacks(t, e.ReadFile(a.UserFile), "hunter2")
+		expect.OutputContains(t, a.Call(t, e.WithEnv("TEAM_KEY=red"), agents.Call{Server: "far", Tool: "request"}), "/mcp | Bearer far-hunter2 | red")
+		if !slices.ContainsFunc(e.Audit(), func(l harness.AuditLine) bool {
+			return l.Upstream == "far" && l.Agent == a.Label && l.Outcome == "success"
+		}) {
 			t.Errorf("the call did not go through the broker: %+v", e.Audit())
 		}
 	})

@@ -278,7 +278,12 @@ func (f agentFile) fill(e *harness.Env, side string) string {
 // writeAgentFiles gives the machine every one of agentFiles.
 func writeAgentFiles(t *testing.T, e *harness.Env) {
 	t.Helper()
-	for _, f := range agentFiles {
+	writeFiles(t, e, agentFiles)
+}
+
+func writeFiles(t *testing.T, e *harness.Env, all []agentFile) {
+	t.Helper()
+	for _, f := range all {
 		path := e.WriteFile(f.path, f.before(e))
 		must(t, os.Chmod(path, 0o640))
 		if f.linked {
@@ -292,7 +297,12 @@ func writeAgentFiles(t *testing.T, e *harness.Env) {
 // checkAgentFiles compares every file with one side of its text.
 func checkAgentFiles(t *testing.T, e *harness.Env, want func(agentFile, *harness.Env) string) {
 	t.Helper()
-	for _, f := range agentFiles {
+	checkFiles(t, e, agentFiles, want)
+}
+
+func checkFiles(t *testing.T, e *harness.Env, all []agentFile, want func(agentFile, *harness.Env) string) {
+	t.Helper()
+	for _, f := range all {
 		if got := e.ReadFile(f.path); got != want(f, e) {
 			t.Errorf("%s is\n%s\nwant\n%s", f.path, got, want(f, e))
 		}

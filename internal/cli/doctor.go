@@ -104,10 +104,17 @@ func (f *doctorFlags) examine(cmd *cobra.Command, src profile.Source, upstreams 
 		own := inputsOf(u, given)
 		var fatal error
 		inspect := func(u *profile.Upstream, as profile.Context) control.Listing {
-			resp, err := runOnce(cmd, src, &control.Request{
+			request := &control.Request{
 				Op: control.OpInspect, Agent: "doctor", Upstream: u.Key, Inputs: own, Refresh: true,
 				Caller: &control.Caller{Env: as.Env, Dir: as.Dir},
-			})
+			}
+			if u.Remote != nil && !u.Disabled { // only a selection's listing says whether a failure is for want of a login
+				request.Upstream, request.Upstreams = "", u.Key
+			}
+			resp, err := runOnce(cmd, src, request)
+			if err == nil && len(resp.Listings) == 0 {
+				return control.Listing{Error: "it left the profile while it was being checked"}
+			}
 			if err == nil {
 				return resp.Listings[0]
 			}

@@ -23,9 +23,10 @@ func MaskedArgs(u *profile.Upstream) []string {
 	return masked
 }
 
-// MaskedValue keeps only a value's references, since no name tells for sure that it is harmless.
+// MaskedValue keeps only a value's references and a first word such as Bearer, since no name tells for sure that it is harmless.
 func MaskedValue(value string) string {
-	return replaceLiterals(value, func(string) string { return "***" })
+	scheme := authScheme().FindString(value)
+	return scheme + replaceLiterals(value[len(scheme):], func(string) string { return "***" })
 }
 
 // MaskedURL hides a URL's user, the values of its query, and any part of its path that looks like a credential.
