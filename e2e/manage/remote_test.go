@@ -33,7 +33,7 @@ func TestARemoteServerIsManagedWithItsCredentialsInTheStore(t *testing.T) {
 	expect.Is(t, request(), "/mcp?key=url-hunter2&v=1 | Bearer two-hunter2 | blue")
 	shown := quietly(t, e, "show", "far", "--json")
 	contains(t, shown, `/mcp?key=${secret:FAR_KEY}&v=***"`, `"Authorization":"Bearer ${secret:FAR_TOKEN_2}"`, `"scopes":["read","write"],"callback_port":3118`, `"agents":["claude-code","codex","gemini"]`)
-	expect.OutputLacks(t, shown, "blue", "command", "pass_env")
+	expect.OutputLacks(t, shown, "blue", "command", "pass_cwd")
 	expect.OutputLacks(t, fmt.Sprint(files(t, e)), "hunter2")
 
 	contains(t, strings.Join(strings.Fields(quietly(t, e, "ps", "--workers")), " "), "DIRECTORY far - ")

@@ -86,3 +86,20 @@ func TestThousandsOfServersMoveAndComeBack(t *testing.T) {
 		t.Error("the files did not come back")
 	}
 }
+
+func TestUndoTakesOutUpstreamsThatWereSharedSince(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	const before = "# mine\nname: mine\nupstreams:\n  own: {command: other}\n"
+	e.WriteFile("~/.cursor/mcp.json", e.Expand(`{"mcpServers": {"a": {"command": "{{fault}}", "env": {"A": "1"}}, "b": {"command": "{{fault}}"}}}`))
+	for _, profile := range []string{"", before} {
+		if profile != "" {
+			e.WriteFile(migratedProfile, profile)
+		}
+		runMigrate(t, e, 0, "--all")
+		e.OK("share", "a", "--yes", "--any-directory")
+		e.OK("share", "b", "--yes")
+		expect.OutputLacks(t, runMigrate(t, e, 0, "--undo", "--all").Stderr, "edited")
+		expect.Is(t, filesOf(t, e)[e.Path(migratedProfile)], profile)
+	}
+}

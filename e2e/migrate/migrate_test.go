@@ -212,7 +212,7 @@ func TestMigrateRefusesBadInput(t *testing.T) {
 		"hard link":    {spoil: func(e *harness.Env) error { return os.Link(e.Path(bad), e.Path("twin")) }, want: "hard links"},
 		"directory":    {spoil: func(e *harness.Env) error { return os.Mkdir(e.Path(".mcp.json"), 0o755) }, want: "not a regular file"},
 		"profile":      {spoil: file(migratedProfile, "name: x\nupstreams: {a: {comand: hunter2}}\n"), want: "config.yaml:2:"},
-		"journal":      {spoil: file("~/.local/state/sluice/.migrate/journal.json", `{"version": 3, "files": 1}`), want: "later version"},
+		"journal":      {spoil: file("~/.local/state/sluice/.migrate/journal.json", `{"version": 4, "files": 1}`), want: "later version"},
 		"no HTTP":      {spoil: file(migratedProfile, "name: x\nhttp: false\nupstreams: {b: {command: b}}\n"), args: []string{"--all", "--http"}, want: "opens no HTTP port"},
 		"name in use":  {spoil: file(bad, `{"mcpServers": {"a": {"command": "a"}, "sluice": {"url": "https://example.com/hunter2"}}}`), args: []string{"--all", "--http"}, want: `entry "sluice"`},
 		"no agent's":   {spoil: file("package.json", `{"name": "x"}`), args: []string{"package.json"}, want: "no agent's list of servers"},

@@ -42,6 +42,7 @@ func TestRemoteEntriesOfEveryAgentMoveAndComeBack(t *testing.T) {
 	expect.OutputContains(t, e.ReadFile(migratedProfile),
 		"Bearer ${secret:TRACKER_TOKEN}", "X-Team: core", "Bearer ${ERRORS_TOKEN}", "Basic ${secret:BASIC_TOKEN}", "${secret:DOLLAR_API_KEY}",
 		"?project=shop&api_key=${secret:DB_KEY}", "/s/${secret:ZAP_KEY}/mcp", "${secret:CRM_CLIENT_SECRET}", "callback_port: 9696", `deny_tools: ["send"]`)
+	e.OK("--check") // with none of the agents' variables
 	expect.OutputContains(t, e.OK("show", "db", "--json"), `"concurrency":"parallel"`, `"call_timeout_seconds":0`, `"idle_timeout_seconds":0`, `"root":"`+e.Work+`"`)
 	for path, text := range filesOf(t, e) {
 		if strings.Contains(strings.ReplaceAll(text, "lan-hunter2", ""), "hunter2") {
@@ -111,7 +112,7 @@ bearer_token_env_var = "C"
 	expect.Is(t, e.ReadFile(codex), `[mcp_servers.first]
 tool_timeout_sec = 5
 url = "https://a.example.com/mcp"
-http_headers = { Authorization = "Bearer new-hunter2" }
+http_headers = { "Authorization" = "Bearer new-hunter2" }
 
 [mcp_servers.b]
 url = 'https://b.example.com/mcp?token=sluice-secret-B_KEY-removed'

@@ -12,6 +12,7 @@ import (
 
 	"sluice/internal/control"
 	"sluice/internal/doctor"
+	"sluice/internal/pin"
 	"sluice/internal/profile"
 	"sluice/internal/profile/edit"
 	"sluice/internal/text/termtext"
@@ -78,6 +79,7 @@ func (f *doctorFlags) run(cmd *cobra.Command, key string) error {
 		report.AddEntries(inv, prof, key, !cmd.Flag("config").Changed)
 	}
 	report.AddFailedConnects(failures, prof)
+	report.AddLock(pin.Read(prof.Source), prof)
 	if f.apply {
 		if err := repair(prof.Source, &report); err != nil {
 			return err
@@ -104,17 +106,10 @@ func (f *doctorFlags) examine(cmd *cobra.Command, src profile.Source, upstreams 
 		own := inputsOf(u, given)
 		var fatal error
 		inspect := func(u *profile.Upstream, as profile.Context) control.Listing {
-			request := &control.Request{
+			resp, err := runOnce(cmd, src, &control.Request{
 				Op: control.OpInspect, Agent: "doctor", Upstream: u.Key, Inputs: own, Refresh: true,
 				Caller: &control.Caller{Env: as.Env, Dir: as.Dir},
-			}
-			if u.Remote != nil && !u.Disabled { // only a selection's listing says whether a failure is for want of a login
-				request.Upstream, request.Upstreams = "", u.Key
-			}
-			resp, err := runOnce(cmd, src, request)
-			if err == nil && len(resp.Listings) == 0 {
-				return control.Listing{Error: "it left the profile while it was being checked"}
-			}
+			})
 			if err == nil {
 				return resp.Listings[0]
 			}
@@ -122,7 +117,7 @@ func (f *doctorFlags) examine(cmd *cobra.Command, src profile.Source, upstreams 
 			if refusal, ok := errors.AsType[*control.Error](err); !ok || refusal.Kind != control.KindFailed || errors.Is(err, context.Canceled) {
 				fatal = err
 			}
-			return control.Listing{Error: err.Error()}
+			return control.Listing{Error: err.Error(), NeedsLogin: strings.Contains(err.Error(), "`sluice login "+u.Key+"`")}
 		}
 		diagnoses = append(diagnoses, doctor.Examine(u, profile.Context{Env: who.Env, Dir: who.Dir}, own != nil, inspect))
 		if fatal != nil {

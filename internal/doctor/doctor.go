@@ -10,6 +10,7 @@ import (
 
 	"sluice/internal/connectlog"
 	"sluice/internal/control"
+	"sluice/internal/pin"
 	"sluice/internal/profile"
 )
 
@@ -36,6 +37,8 @@ const (
 	Unreachable       Kind = "unreachable"
 	LoginNeeded       Kind = "login-needed"
 	WithheldByPin     Kind = "withheld-by-pin"
+	LockFaulty        Kind = "lock-faulty"
+	UnusedPin         Kind = "unused-pin"
 	MalformedTool     Kind = "malformed-tool"
 	UnmappedPath      Kind = "unmapped-path"
 	NameTooLong       Kind = "name-too-long"
@@ -137,6 +140,24 @@ func (r *Report) AddFailedConnects(failures []connectlog.Failure, p *profile.Pro
 	}
 }
 
+// AddLock reports a lock file that cannot be used, and pins that no upstream has.
+func (r *Report) AddLock(lock pin.Lock, p *profile.Profile) {
+	if err := lock.Fault(); err != nil {
+		r.Findings = append(r.Findings, splitAdvice(LockFaulty, err.Error(), "repair or restore the lock file"))
+	}
+	for _, key := range lock.Unused(p) {
+		r.Findings = append(r.Findings, warning(UnusedPin, fmt.Sprintf("the lock file pins %q, which is not in the profile", key), "remove the pin with `sluice unpin`"))
+	}
+}
+
+// splitAdvice makes a finding of a message of the form "problem; fix". One with no fix gets the usual.
+func splitAdvice(kind Kind, message, usual string) Finding {
+	if cut := strings.LastIndex(message, "; "); cut >= 0 {
+		return Finding{Kind: kind, Problem: message[:cut], Fix: message[cut+len("; "):]}
+	}
+	return Finding{Kind: kind, Problem: message, Fix: usual}
+}
+
 // explanation returns the finding that gives a failure's cause, or nil.
 func (r *Report) explanation(f connectlog.Failure) *Finding {
 	list := *r.findingsOf(f.Upstream)
@@ -234,13 +255,7 @@ func Launchable(u *profile.Upstream, caller profile.Context) []Finding {
 		if errors.Is(err, profile.ErrNoDirectory) {
 			kind = DirectoryNotFound
 		}
-		// These errors have the form "problem; fix".
-		text := err.Error()
-		cut := strings.LastIndex(text, "; ")
-		if cut < 0 {
-			text, cut = text+"; run it from a directory that exists", len(text)
-		}
-		findings = append(findings, Finding{Kind: kind, Problem: text[:cut], Fix: text[cut+len("; "):]})
+		findings = append(findings, splitAdvice(kind, err.Error(), "run it from a directory that exists"))
 	}
 	return findings
 }

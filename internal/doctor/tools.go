@@ -37,8 +37,7 @@ func (d *Upstream) examineTools(u *profile.Upstream, caller profile.Context, lis
 		d.Findings = append(d.Findings, Finding{Kind: MalformedTool, Problem: problem, Fix: "update the server, or report this to its authors"})
 	}
 	for _, withheld := range listing.Withheld {
-		d.Findings = append(d.Findings, Finding{Kind: WithheldByPin, Problem: withheld,
-			Fix: fmt.Sprintf("read `sluice diff %s`, and accept the change with `sluice pin %[1]s`", u.Key)})
+		d.Findings = append(d.Findings, splitAdvice(WithheldByPin, withheld, "read `sluice diff "+u.Key+"`"))
 	}
 	var tools []tooldoc.Tool
 	var names []string
@@ -56,8 +55,7 @@ func (d *Upstream) examineTools(u *profile.Upstream, caller profile.Context, lis
 
 func remoteFailure(u *profile.Upstream, listing control.Listing) Finding {
 	if listing.NeedsLogin {
-		login := "run `sluice login " + u.Key + "`"
-		return Finding{Kind: LoginNeeded, Problem: strings.TrimSuffix(listing.Error, "; "+login), Fix: login}
+		return splitAdvice(LoginNeeded, listing.Error, "run `sluice login "+u.Key+"`")
 	}
 	return Finding{Kind: Unreachable, Problem: listing.Error, Fix: "check that the server is up, and its `url` and `headers` in the profile"}
 }

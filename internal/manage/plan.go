@@ -44,8 +44,9 @@ type Plan struct {
 	invalid     error                // why Profile is nil
 	old, text   []byte
 	agents      agentFiles
-	journal     []textedit.Write
-	removesKey  bool // the agents' files then go first, so that no entry ever names an upstream that is not there
+	// records holds the writes of the lock file and of migration's journal, which follow the profile's.
+	records    []textedit.Write
+	removesKey bool // the agents' files then go first, so that no entry ever names an upstream that is not there
 }
 
 // Open reads the profile. The agents' files are read when an operation needs them.
@@ -131,9 +132,9 @@ func (p *Plan) Writes() ([]textedit.Write, error) {
 		}
 	}
 	if p.removesKey {
-		return slices.Concat(backups, agents, own, p.journal), errors.Join(problems...)
+		return slices.Concat(backups, agents, own, p.records), errors.Join(problems...)
 	}
-	return slices.Concat(backups, own, p.journal, agents), errors.Join(problems...)
+	return slices.Concat(backups, own, p.records, agents), errors.Join(problems...)
 }
 
 // Commit stores the plan's secrets and makes its writes. If it has made the store, it returns that store's protection.

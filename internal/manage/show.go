@@ -15,6 +15,7 @@ type Shown struct {
 	Process *ShownProcess `json:",inline"`
 	Remote  *ShownRemote  `json:",inline"`
 
+	PassEnv          []string `json:"pass_env"`
 	Root             string   `json:"root,omitzero"`
 	Protocol         string   `json:"protocol"`
 	Concurrency      string   `json:"concurrency"`
@@ -41,7 +42,6 @@ type ShownProcess struct {
 	Args             []string            `json:"args"`
 	Launcher         string              `json:"launcher,omitzero"`
 	Env              map[string]string   `json:"env"`
-	PassEnv          []string            `json:"pass_env"`
 	Cwd              string              `json:"cwd,omitzero"`
 	PassCwd          bool                `json:"pass_cwd"`
 	PassArgs         bool                `json:"pass_args"`
@@ -74,7 +74,7 @@ func Show(p *Plan, key string) (*Shown, error) {
 	}
 	s := &Shown{
 		Key: key, Description: u.Description, Enabled: !u.Disabled, RenamedFrom: u.RenamedFrom,
-		Root: u.Root, Protocol: string(u.Protocol),
+		PassEnv: u.PassEnv, Root: u.Root, Protocol: string(u.Protocol),
 		Concurrency: choose(u.Parallel, "parallel", "serial"), Start: choose(u.Eager, "eager", "lazy"), Cache: !u.NoCache,
 		CallTimeout: u.CallTimeout.Seconds(), StartupTimeout: u.StartupTimeout.Seconds(), IdleTimeout: u.IdleTimeout.Seconds(),
 		ReadOnly: u.Policy.ReadOnly, ReadOnlyExcept: u.Policy.ReadOnlyExcept, AllowTools: u.Policy.Allow, DenyTools: u.Policy.Deny,
@@ -98,7 +98,7 @@ func Show(p *Plan, key string) (*Shown, error) {
 
 func showProcess(u *profile.Upstream) *ShownProcess {
 	s := &ShownProcess{
-		Command: u.Command, Args: migrate.MaskedArgs(u), Launcher: choose(u.KeepLauncher, "keep", ""), Env: masked(u.Env), PassEnv: u.PassEnv,
+		Command: u.Command, Args: migrate.MaskedArgs(u), Launcher: choose(u.KeepLauncher, "keep", ""), Env: masked(u.Env),
 		Cwd: u.Cwd, PassCwd: u.PassCwd, PassArgs: u.PassArgs,
 		Execution: choose(u.WSLWindows, "wsl-windows", "native"), WSLPathArguments: u.WSLPathArguments,
 	}

@@ -1,12 +1,14 @@
 package manage
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"sluice/internal/agents/migrate"
+	"sluice/internal/pin"
 	"sluice/internal/profile"
 	"sluice/internal/profile/edit"
 	"sluice/internal/textedit"
@@ -149,7 +151,7 @@ func (p *Plan) Remove(key string) error {
 	return p.setProfile(text, nil)
 }
 
-// retargetAll gives an upstream another key, or with "" none, in the agents' files and in migration's journal.
+// retargetAll gives an upstream another key, or with "" none, in the agents' files, the lock file and migration's journal.
 func (p *Plan) retargetAll(key, to string) error {
 	if err := p.agents.read().Err(); err != nil {
 		return fmt.Errorf("%w\nThere is no telling whether it uses %s; repair it, and try again.", err, key) //nolint:staticcheck // a report of several lines
@@ -164,6 +166,23 @@ func (p *Plan) retargetAll(key, to string) error {
 	}
 	p.Rekeyed = map[string]string{key: to}
 	w, err := migrate.Rekey(p.StateRoot, p.Source.Path, key, to)
-	p.journal = append(p.journal, w)
+	p.records = append(p.records, w)
+	return errors.Join(err, p.movePin(key, to))
+}
+
+// movePin gives an upstream's pin, if it has one, to another key. With "" it removes it.
+func (p *Plan) movePin(key, to string) error {
+	pinned := cmp.Or(pin.Read(p.Source).KeyOf(p.Profile, p.Profile.Upstream(key)), key)
+	var w textedit.Write
+	var err error
+	if to == "" {
+		w, err = pin.Remove(p.Source, pinned)
+	} else if pinned != to {
+		w, err = pin.Rename(p.Source, pinned, to)
+	}
+	if w.Changes() {
+		p.records = append(p.records, w)
+		p.did("%s the pin of %s", choose(to == "", "removed", "moved"), key)
+	}
 	return err
 }

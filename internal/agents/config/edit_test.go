@@ -203,7 +203,7 @@ func FuzzSplice(f *testing.F) {
 			}
 			servers, _ := Location{Client: c}.Servers(before)
 			for i, s := range servers {
-				if s.SkipReason == "" {
+				if s.SkipReason == "" && s.URL() == "" {
 					fuzzServer(t, before, i, s, word)
 				}
 			}

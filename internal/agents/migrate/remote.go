@@ -68,7 +68,7 @@ func evaluateRemote(v *mover, src *source, m *move) (reason string) {
 	if reason = cmp.Or(LoginObstacle(&remote), v.checkConnect(m)); reason != "" {
 		return reason
 	}
-	want := upstream{Remote: newRemoteRecord(remote), Root: m.Project, DenyTools: described.Ignored}
+	want := upstream{Remote: newRemoteRecord(remote), PassEnv: sortedSet(described.Needed), Root: m.Project, DenyTools: described.Ignored}
 	if want.DenyTools != nil { // an upstream's list replaces the one in `defaults`
 		want.DenyTools = sortedSet(want.DenyTools, v.profile.loaded.Upstream(placeholderKey).Policy.Deny)
 	}

@@ -247,11 +247,16 @@ func (u *undoer) remove(r *profileRecord, data []byte, unused []upstream) ([]byt
 		switch reports = append(reports, report); {
 		case u.wanted[added.Key] || slices.ContainsFunc(added.RenamedFrom, func(key string) bool { return u.wanted[key] && current[key] == nil }):
 			report.Reason = "another entry still connects to it"
-		case !sameServer(*now.Upstream, *original) || now.Description != original.Description || !slices.Equal(now.PassEnv, original.PassEnv):
+		case edited(*now.Upstream, *original):
 			report.Reason = "you have edited it"
 		default:
 			if going = append(going, report); len(going) == 1 {
 				first = added
+			}
+			if now.Qualifier != nil && original.Qualifier == nil {
+				if data, err = edit.Unshare(p.src, data, added.entry()); err != nil {
+					return nil, nil, err
+				}
 			}
 		}
 	}
@@ -272,6 +277,14 @@ func (u *undoer) remove(r *profileRecord, data []byte, unused []upstream) ([]byt
 		return data, reports, err
 	}
 	return before, reports, err
+}
+
+// edited reports whether an upstream differs from what migration wrote by more than `sluice share` does to it.
+func edited(now, original profile.Upstream) bool {
+	if now.Qualifier != nil && len(now.Qualifier.Probes) == 0 {
+		now.Qualifier, now.PassEnv, now.PassCwd = original.Qualifier, original.PassEnv, original.PassCwd
+	}
+	return !sameServer(now, original) || now.Description != original.Description || !slices.Equal(now.PassEnv, original.PassEnv)
 }
 
 func without(src profile.Source, data []byte, upstreams []*Entry) ([]byte, error) {

@@ -67,6 +67,24 @@ func Share(src profile.Source, data []byte, key string, s Sharing) ([]byte, erro
 	}, key)
 }
 
+// Unshare reverses Share for an upstream that was written as n. A qualifier that is not its own stays.
+func Unshare(src profile.Source, data []byte, n Entry) ([]byte, error) {
+	e, u, err := open(src, data, n.Key)
+	if err != nil {
+		return nil, err
+	}
+	original := n.table()
+	for _, field := range []string{"shareable", "qualifier", "pass_env", "pass_cwd"} {
+		e.set(original.Get(field), e.section, n.Key, field)
+	}
+	if e.ownsQualifier(u) && len(e.doc.Root.Get("qualifiers").Fields()) == 1 {
+		e.set(nil, "qualifiers")
+	} else if e.ownsQualifier(u) {
+		e.set(nil, "qualifiers", u.Qualifier.Name)
+	}
+	return e.finish(func(p *profile.Profile) bool { return p.Upstream(n.Key) != nil && p.Upstream(n.Key).Qualifier == nil }, n.Key)
+}
+
 func (e *editor) ownsQualifier(u *profile.Upstream) bool {
 	if u.Qualifier == nil || u.Qualifier.Name == profile.Context7Qualifier {
 		return false
