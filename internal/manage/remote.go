@@ -11,7 +11,7 @@ import (
 )
 
 // storeCredentials replaces the credentials in r with references to secrets, which the plan's commit stores.
-func (p *Plan) storeCredentials(key string, r *profile.Remote) (err error) {
+func storeCredentials(p *Plan, key string, r *profile.Remote) (err error) {
 	if p.credentials == nil {
 		if p.credentials, err = migrate.OpenCredentials(p.Store, p.Profile); err != nil {
 			return err
@@ -26,7 +26,7 @@ func (p *Plan) storeCredentials(key string, r *profile.Remote) (err error) {
 
 // withoutCredentials is storeCredentials for settings, whose values it changes. A
 // user in the URL becomes a header, so it may return more settings than it gets.
-func (p *Plan) withoutCredentials(u *profile.Upstream, settings []edit.Setting) ([]edit.Setting, error) {
+func withoutCredentials(p *Plan, u *profile.Upstream, settings []edit.Setting) ([]edit.Setting, error) {
 	var r profile.Remote
 	if u.Remote != nil {
 		r.URL = u.Remote.Origin()
@@ -55,7 +55,7 @@ func (p *Plan) withoutCredentials(u *profile.Upstream, settings []edit.Setting) 
 	if address == nil && clientSecret == nil && r.Headers == nil {
 		return settings, nil
 	}
-	if err := p.storeCredentials(u.Key, &r); err != nil {
+	if err := storeCredentials(p, u.Key, &r); err != nil {
 		return nil, err
 	}
 	if address != nil {
@@ -75,7 +75,7 @@ func (p *Plan) withoutCredentials(u *profile.Upstream, settings []edit.Setting) 
 }
 
 // leavingOrigin returns the settings that keep one server's headers and OAuth client from being sent to another.
-func (p *Plan) leavingOrigin(u *profile.Upstream, to string) (unset []edit.Setting) {
+func leavingOrigin(p *Plan, u *profile.Upstream, to string) (unset []edit.Setting) {
 	if u.Remote == nil || strings.EqualFold(u.Remote.Origin(), (&profile.Remote{URL: to}).Origin()) {
 		return nil
 	}
@@ -92,7 +92,7 @@ func (p *Plan) leavingOrigin(u *profile.Upstream, to string) (unset []edit.Setti
 }
 
 // warnOfUnsetSecrets names those that u refers to, and that neither the store nor this plan has.
-func (p *Plan) warnOfUnsetSecrets(u *profile.Upstream, except []string) {
+func warnOfUnsetSecrets(p *Plan, u *profile.Upstream, except []string) {
 	for _, name := range u.Secrets() {
 		if slices.Contains(except, name) || p.credentials.Stores(name) {
 			continue

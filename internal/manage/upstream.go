@@ -18,13 +18,13 @@ import (
 func (p *Plan) Add(n edit.Entry, replace bool) error {
 	if n.Remote != nil {
 		n.Remote = new(*n.Remote)
-		if err := p.storeCredentials(n.Key, n.Remote); err != nil {
+		if err := storeCredentials(p, n.Key, n.Remote); err != nil {
 			return err
 		}
 	}
 	if before, err := p.Upstream(n.Key); replace && err == nil {
 		if n.Remote != nil && before.Remote != nil {
-			if err := p.setProfile(edit.Set(p.Source, p.text, n.Key, p.leavingOrigin(before, n.Remote.URL)...)); err != nil {
+			if err := p.setProfile(edit.Set(p.Source, p.text, n.Key, leavingOrigin(p, before, n.Remote.URL)...)); err != nil {
 				return err
 			}
 		}
@@ -43,7 +43,7 @@ func (p *Plan) Add(n edit.Entry, replace bool) error {
 		return err
 	}
 	p.did("added %s", n.Key)
-	p.warnOfUnsetSecrets(p.Profile.Upstream(n.Key), nil)
+	warnOfUnsetSecrets(p, p.Profile.Upstream(n.Key), nil)
 	if u := p.Profile.Renamed(n.Key); u != nil {
 		p.warn("%s was once the key of %s; restart any agent that has run since before that rename, or it may reach the new server", n.Key, u.Key)
 	}
@@ -54,14 +54,14 @@ func (p *Plan) Add(n edit.Entry, replace bool) error {
 func (p *Plan) Set(key string, settings []edit.Setting) error {
 	before, err := p.Upstream(key)
 	if err == nil {
-		settings, err = p.withoutCredentials(before, settings)
+		settings, err = withoutCredentials(p, before, settings)
 	}
 	if err != nil {
 		return err
 	}
 	all := settings
 	if i := slices.IndexFunc(settings, func(s edit.Setting) bool { return s.Path[0] == "url" && s.Value != nil }); i >= 0 {
-		all = append(p.leavingOrigin(before, settings[i].Value.Text), settings...)
+		all = append(leavingOrigin(p, before, settings[i].Value.Text), settings...)
 	}
 	if err = p.setProfile(edit.Set(p.Source, p.text, key, all...)); err != nil || !p.ChangesProfile() {
 		return err
@@ -97,7 +97,7 @@ func (p *Plan) Enable(key string, on bool) error {
 // follow does for the agents' entries what a change to an upstream requires.
 func (p *Plan) follow(before *profile.Upstream) {
 	u := p.Profile.Upstream(before.Key)
-	p.warnOfUnsetSecrets(u, before.Secrets())
+	warnOfUnsetSecrets(p, u, before.Secrets())
 	needsMore := slices.ContainsFunc(variables(u), func(name string) bool { return !slices.Contains(variables(before), name) })
 	confined := installable(before) == nil && installable(u) != nil
 	if !needsMore && !confined {

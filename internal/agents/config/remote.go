@@ -60,7 +60,7 @@ func (s *Server) Remote() (_ *Remote, reason string) {
 
 func (r *remoteReader) readFields() {
 	s := r.entry
-	launch, known := s.launch(), s.Client.remoteFields()
+	launch, known := s.launch(), remoteFields(s.Client)
 	kind := strings.NewReplacer("-", "", "_", "").Replace(strings.ToLower(launch.Get("type").Scalar()))
 	if !slices.Contains([]string{"", "http", "streamablehttp", "sse", "remote"}, kind) {
 		r.refuse("its type is neither HTTP nor SSE")
@@ -179,7 +179,7 @@ func (r *remoteReader) text(field string, v *textedit.Value) string {
 	if v.Kind != textedit.String {
 		r.refuse("its URL, a header or an OAuth setting is not a string")
 	}
-	return r.translate(field, v.Text, r.entry.Client.remoteSyntax())
+	return r.translate(field, v.Text, remoteSyntax(r.entry.Client))
 }
 
 // hasRemoteField reports whether the entry says anything about how to reach a remote server.

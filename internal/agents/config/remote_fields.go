@@ -30,7 +30,7 @@ type remoteField struct {
 var plainHeaders = remoteField{path: "headers", meaning: headerTable}
 
 // remoteFields returns the fields that the profile has an equivalent for.
-func (c Client) remoteFields() []remoteField {
+func remoteFields(c Client) []remoteField {
 	camelCase := []remoteField{
 		plainHeaders, {"oauth.clientId", clientID, ""}, {"oauth.clientSecret", clientSecret, ""}, {"oauth.scopes", scopeList, ""},
 		{"oauth.callbackPort", callbackPort, ""}, {"oauth.redirectUri", redirectURI, ""},
@@ -72,7 +72,7 @@ func (c Client) remoteFields() []remoteField {
 }
 
 // remoteSyntax returns the forms that the client fills in in a remote entry, which never meets a shell.
-func (c Client) remoteSyntax() syntax {
+func remoteSyntax(c Client) syntax {
 	switch c {
 	case Goose:
 		return braced | bare

@@ -55,7 +55,7 @@ func (v *mover) evaluateCommand(src *source, m *move) (reason string) {
 		reason = v.overConnect(m)
 	}
 	if reason == "" {
-		v.applyReview(m)
+		applyReview(v, m)
 		m.effective, reason = v.profile.checkUpstream(m.want)
 	}
 	if reason == "" && v.HTTP {

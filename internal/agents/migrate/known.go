@@ -8,7 +8,7 @@ import (
 )
 
 // applyReview gives an idle timeout to a server that is known to lose nothing by it.
-func (v *mover) applyReview(m *move) {
+func applyReview(v *mover, m *move) {
 	l := known.Launch{Command: m.want.Argv[0], Dir: cmp.Or(m.Project, v.Machine.Dir)}
 	l.Path, _ = v.Machine.LookupEnv("PATH")
 	for _, variable := range m.Env {
