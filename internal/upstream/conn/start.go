@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -146,12 +147,17 @@ func (c *Conn) handshake(ctx context.Context, era mcp.Era) error {
 	answers, mayFallBack := make(chan greeting, 2), era == mcp.Modern && c.spec.Detect && c.spec.Era == era
 	silence := time.After(min(probeTimeout, c.spec.Timeout/2))
 	c.greet(ctx, era, answers)
-	for pending := 1; ; {
+	for pending, mayRepeat := 1, true; ; {
 		select {
 		case <-silence:
 		case g := <-answers:
 			if pending--; g.err == nil {
 				return c.accept(g)
+			}
+			if g.era == mcp.Modern && pending == 0 && mayRepeat && offersModern(g.err) {
+				mayRepeat, pending = false, 1
+				c.greet(ctx, mcp.Modern, answers)
+				continue
 			}
 			signingIn := mayFallBack && errors.As(g.err, new(*jsonrpc.Error)) && strings.Contains(c.output.Last(tailSize), "://")
 			if pending == 0 && !signingIn {
@@ -163,6 +169,14 @@ func (c *Conn) handshake(ctx context.Context, era mcp.Era) error {
 			c.greet(ctx, mcp.Legacy, answers)
 		}
 	}
+}
+
+// offersModern reports whether a server has refused a revision and named the modern one
+// among those that it has. The specification has a client try again with that.
+func offersModern(err error) bool {
+	refused, ok := errors.AsType[*jsonrpc.Error](err)
+	return ok && refused.Code == mcp.CodeUnsupported && slices.ContainsFunc(jsonrpc.Elements(jsonrpc.Split(refused.Data).Get("supported")),
+		func(revision []byte) bool { return mcp.Revision(jsonrpc.Text(revision)) == mcp.Stateless })
 }
 
 // present sets how the client is presented in that era. Extensions do not cross between eras.

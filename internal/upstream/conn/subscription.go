@@ -137,6 +137,8 @@ func listenAfter(ctx context.Context, c *Conn, filter mcp.Filter, ended chan<- s
 		opened, first := time.Now(), call.Next(ctx)
 		if first.Reply != nil && first.Reply.Error != nil {
 			answer <- first.Reply.Failure()
+		} else if broken, ok := errors.AsType[*ExchangeError](first.Err); ok && broken.Declined {
+			answer <- broken
 		}
 		close(answer)
 		err := first.Err

@@ -29,6 +29,7 @@ type endpoint struct {
 	url    *url.URL
 	header http.Header // of a POST; it is never changed
 	client http.RoundTripper
+	redact func(errorText []byte) []byte
 }
 
 func newEndpoint(address *url.URL, headers []profile.Var, client http.RoundTripper) *endpoint {

@@ -215,9 +215,12 @@ func discard(response *http.Response) {
 }
 
 func (x *exchange) answer(reply *jsonrpc.Message) {
-	if reply.ID = x.id; reply.Error == nil && x.session != nil {
+	switch reply.ID = x.id; {
+	case reply.Error != nil:
+		reply.Error = x.t.endpoint.redact(reply.Error)
+	case x.session != nil:
 		x.session.addHeader(mcp.HeaderRevision, string(mcp.Negotiate(mcp.Revision(reply.Body.Text("protocolVersion")))))
-	} else if reply.Error == nil && x.own == nil && isSetting(x.request.Method) {
+	case x.own == nil && isSetting(x.request.Method):
 		x.t.sessions.remember(x.request)
 	}
 	x.settle(conn.Delivery{Request: x.id, Message: reply})

@@ -304,3 +304,14 @@ func TestModernHeadersFollowTheToolsDefinition(t *testing.T) {
 	w.Stop()
 	expectEqual(t, "history", f.history(), "server/discover tools/list tool tool tools/list tool")
 }
+
+func TestTokenThatAnErrorQuotesIsHidden(t *testing.T) {
+	t.Parallel()
+	c := newFake(t, script{"tool": func(v *visit) {
+		v.send(200, string(jsonrpc.Errorf(-1, "%s has expired", v.r.Header.Get("Authorization")).Reply(v.m.ID).Bytes()))
+	}}).client()
+	c.headers = []profile.Var{{Name: "authorization", Value: "Bearer token-" + secret}}
+	if e := call(t, c.start(t), "tool"); e.Reply == nil || e.Reply.Failure().Message != "Bearer *** has expired" {
+		t.Errorf("got %+v", e)
+	}
+}

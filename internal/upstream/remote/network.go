@@ -22,10 +22,11 @@ import (
 
 const (
 	connectTimeout = 15 * time.Second
-	// idleTimeout is below the 60 seconds after which common load balancers drop a connection, some without a word.
-	idleTimeout = 50 * time.Second
-	maxIdle     = 128
-	maxNetworks = 16
+	// A call that is written to a connection just as the server closes it has an unknown outcome, so Sluice closes
+	// first. Load balancers commonly wait 60 seconds; Node and uvicorn, which plain http reaches directly, wait 5.
+	idleTimeout, plainIdleTimeout = 50 * time.Second, 4 * time.Second
+	maxIdle                       = 128
+	maxNetworks                   = 16
 )
 
 // settings is what a caller's variables say about how to reach servers.
@@ -104,6 +105,7 @@ type network struct {
 func newNetwork(s settings) *network {
 	n := &network{settings: s, proxy: s.proxy.ProxyFunc()}
 	n.plain = n.newTransport(nil)
+	n.plain.IdleConnTimeout = plainIdleTimeout
 	return n
 }
 
@@ -136,6 +138,9 @@ func (n *network) RoundTrip(r *http.Request) (*http.Response, error) {
 	n.loading.Do(func() { n.secure.Store(n.newTransport(n.settings.roots())) })
 	return n.secure.Load().RoundTrip(r)
 }
+
+// NewTransport returns a transport with the network's settings, which the caller may change.
+func (n *network) NewTransport() *http.Transport { return n.newTransport(n.settings.roots()) }
 
 // CloseIdleConnections is what http.Client's method of that name calls.
 func (n *network) CloseIdleConnections() {

@@ -38,8 +38,10 @@ func (l *Launcher) Dial(u *profile.Upstream, how *profile.Launch, log io.Writer)
 	if address.Scheme != "https" && !profile.IsLoopback(address.Hostname()) && len(how.Named)+len(how.Remote.Headers) > 0 {
 		return nil, fmt.Errorf("plain http would show the headers and secrets for %s to the network; use https in `url`", address.Host)
 	}
-	client := l.authorize(u, how.Remote, &sender{network: l.networks.get(how.Env)})
-	return newTransport(newEndpoint(address, how.Remote.Headers, client), u.StartupTimeout, log, &l.closing), nil
+	base := &sender{network: l.networks.get(how.Env)}
+	e := newEndpoint(address, how.Remote.Headers, l.authorize(u, how.Remote, base))
+	e.redact = base.redact
+	return newTransport(e, u.StartupTimeout, log, &l.closing), nil
 }
 
 // Close drops the pooled connections. Every transport must have been closed.

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"bytes"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -21,6 +22,22 @@ const maxAttempts = 3
 type sender struct {
 	network *network
 	http1   atomic.Bool // the last response came by HTTP/1
+	// authorization is the last value of that header.
+	authorization atomic.Pointer[string]
+}
+
+// NewTransport is for an Authorizer's own requests, which need the same proxy and certificates.
+func (s *sender) NewTransport() *http.Transport { return s.network.NewTransport() }
+
+// redact hides the token in the text of an error reply, should the server have quoted it.
+func (s *sender) redact(text []byte) []byte {
+	const shortest = 8 // less would match ordinary text
+	if value := s.authorization.Load(); value != nil {
+		if token := (*value)[strings.LastIndexByte(*value, ' ')+1:]; len(token) >= shortest && !strings.ContainsAny(token, `"\`) {
+			return bytes.ReplaceAll(text, []byte(token), []byte("***"))
+		}
+	}
+	return text
 }
 
 // droppedError means that the connection failed when the server may have had the request.
@@ -51,6 +68,9 @@ type attempt struct {
 }
 
 func (s *sender) RoundTrip(r *http.Request) (*http.Response, error) {
+	if values := r.Header["Authorization"]; len(values) > 0 {
+		s.authorization.Store(&values[0])
+	}
 	for attempts, body := 1, r.Body; ; attempts++ {
 		a := new(attempt)
 		a.trace.GetConn = func(string) { a.conn = nil }

@@ -232,3 +232,20 @@ func TestBacklogIsBounded(t *testing.T) {
 	expectError(t, err, jsonrpc.ErrBacklog.Error())
 	w.Kill()
 }
+
+func TestProbeIsRepeatedOnceIfTheServerOffersItsRevision(t *testing.T) {
+	t.Parallel()
+	for refusals, want := range map[int32]mcp.Era{1: mcp.Modern, 2: mcp.Legacy} {
+		var probes atomic.Int32
+		c := newFake(t, script{mcp.Discover: func(v *visit) {
+			if probes.Add(1) <= refusals {
+				v.send(400, string(mcp.Unsupported(mcp.Stateless).Reply(v.m.ID).Bytes()))
+			} else {
+				v.send(200, v.result(modernHello))
+			}
+		}}).client()
+		c.era = mcp.Modern
+		expectEqual(t, "era", c.start(t).Hello.Era, want)
+		expectEqual(t, "probes", probes.Load(), 2)
+	}
+}
