@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"bytes"
 	"strconv"
 	"strings"
 
@@ -61,7 +62,7 @@ func (a *arguments) find(p *Pointer) *argument {
 // enter takes the first of steps into an object.
 func (arg *argument) enter(o jsonrpc.Object, steps []step, renamed bool) error {
 	if o.Raw == nil { // it has more members than are indexed
-		return errShape
+		return errTooLarge
 	}
 	member, otherName, err := steps[0].member(o)
 	if err != nil {
@@ -78,6 +79,8 @@ func (arg *argument) follow(raw []byte, steps []step, renamed bool) error {
 		return nil
 	case raw[0] == '[':
 		return arg.followList(raw, steps, renamed, 1)
+	case len(arg.values) == maxValues:
+		return errTooLarge
 	case len(steps) == 0:
 		text, err := scalarText(raw)
 		arg.values = append(arg.values, value{subject: subject{text: text}, renamed: renamed})
@@ -92,14 +95,19 @@ func (arg *argument) follow(raw []byte, steps []step, renamed bool) error {
 	return nil
 }
 
-// maxListDepth bounds lists within lists, since each level reads its elements again.
-const maxListDepth = 8
+const (
+	// maxListDepth bounds lists within lists, since each level reads its elements again.
+	maxListDepth = 8
+	// maxValues bounds the values of one argument, and maxCommas the memory that splitting a list takes.
+	maxValues = 10_000
+	maxCommas = 1 << 20
+)
 
 func (arg *argument) followList(raw []byte, steps []step, renamed bool, depth int) error {
-	elements := jsonrpc.Elements(raw)
-	if depth > maxListDepth {
-		return errShape
+	if depth > maxListDepth || bytes.Count(raw, []byte(",")) > maxCommas {
+		return errTooLarge
 	}
+	elements := jsonrpc.Elements(raw)
 	if len(steps) > 0 && steps[0].index >= 0 {
 		var element []byte
 		if steps[0].index < len(elements) {

@@ -26,6 +26,7 @@ const (
 	errNumber      unclear = "is a number that servers print differently; write it in its shortest form, with no exponent and at most 15 digits"
 	errCoerced     unclear = "is text or a number that some servers convert to another value; give it in its own type and plain form"
 	errShape       unclear = "lies inside a value that is not plainly an object or a list"
+	errTooLarge    unclear = "has too many parts, or is nested too deeply; split the call"
 	errRelative    unclear = "is not an absolute path; start it with /, and not with ~ or file:"
 	errExpandable  unclear = "holds a variable, a wildcard or a backslash, which some servers expand"
 	errTwoPlaces   unclear = "names different places to different servers; give the file's real path, without links or .."
@@ -99,6 +100,9 @@ func (c *Condition) match(v *value, allows bool) (bool, error) {
 	}
 	if !v.converted {
 		v.converted, v.conversions = true, conversions(v.text)
+	}
+	if len(v.conversions) > maxConversions {
+		return false, errTooLarge
 	}
 	if len(v.conversions) > 0 && slices.ContainsFunc(v.conversions, func(other *conversion) bool {
 		if allows {

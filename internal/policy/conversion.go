@@ -22,7 +22,11 @@ const (
 	objectPart
 )
 
-const jsonSpace = " \t\r\n"
+const (
+	jsonSpace = " \t\r\n"
+	// maxConversions bounds the memory that JSON inside a text takes. A longer result is cut one past it.
+	maxConversions = 1 << 18
+)
 
 // conversions returns the values other than itself that a text may become.
 func conversions(text string) []*conversion {
@@ -67,7 +71,7 @@ func embeddedValues(text string) []*conversion {
 		kind = objectPart
 	}
 	var all []*conversion
-	for text = strings.TrimLeft(text, punctuation); text != ""; text = strings.TrimLeft(text, punctuation) {
+	for text = strings.TrimLeft(text, punctuation); text != "" && len(all) <= maxConversions; text = strings.TrimLeft(text, punctuation) {
 		end := strings.IndexAny(text, punctuation) // there is one, as the text ends with a bracket
 		if text[0] == '"' {
 			if end = stringEnd(text); end < 0 {

@@ -8,6 +8,8 @@ import (
 
 // Glob is a pattern for a tool's whole name.
 type Glob struct {
+	// Text is as the profile writes it.
+	Text string
 	// head and tail are the plain text at its two ends, which settles most names.
 	head, tail string
 	// middle is the rest, in the syntax of path.Match.
@@ -24,14 +26,14 @@ func ParseGlob(text string) (Glob, error) {
 	}
 	first, last := strings.IndexAny(text, `*?[\`), strings.LastIndexAny(text, `*?]`)
 	if first < 0 {
-		return Glob{head: text}, nil
+		return Glob{Text: text, head: text}, nil
 	}
 	if strings.Contains(text, `\`) {
 		last = len(text) - 1
 	}
 	// A shell writes a negated class as [!a], and path.Match as [^a].
 	middle := strings.NewReplacer(`\\`, `\\`, `\[`, `\[`, "[!", "[^").Replace(text[first : last+1])
-	return Glob{head: text[:first], middle: hideSlashes(middle), tail: text[last+1:]}, nil
+	return Glob{Text: text, head: text[:first], middle: hideSlashes(middle), tail: text[last+1:]}, nil
 }
 
 // Match reports whether the pattern covers a name.

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"math"
 	"regexp"
 	"regexp/syntax"
 	"strings"
@@ -11,14 +12,29 @@ import (
 type Pattern struct {
 	expression *regexp.Regexp
 	// words are folded texts of which each match holds one, or nil if there are no such.
-	// Looking for them first is some fifty times as fast as running the expression.
-	words []string
+	// Looking for them first is far faster than running the expression.
+	words []folded
+}
+
+// folded is a text without its case.
+type folded struct {
+	text string
+	// pairs has a bit set for each pair of neighbouring bytes, so a text has all the bits of any word in it.
+	pairs uint64
+}
+
+func newFolded(text string) folded {
+	f := folded{text: fold(text)}
+	for i := 1; i < len(f.text) && f.pairs != math.MaxUint64; i++ {
+		f.pairs |= 1 << ((f.text[i-1]*13 + f.text[i]) % 64)
+	}
+	return f
 }
 
 // subject is a text that patterns are tried on.
 type subject struct {
 	text   string
-	folded string // filled in by the first pattern that needs it
+	folded folded // filled in by the first pattern that needs it
 }
 
 // ParsePattern compiles an expression in RE2's syntax. Its error is a *syntax.Error.
@@ -28,15 +44,19 @@ func ParsePattern(text string) (*Pattern, error) {
 		return nil, err
 	}
 	expression, err := regexp.Compile(text)
-	return &Pattern{expression, requiredWords(tree)}, err
+	p := &Pattern{expression: expression}
+	for _, word := range requiredWords(tree) {
+		p.words = append(p.words, newFolded(word))
+	}
+	return p, err
 }
 
 func (p *Pattern) match(s *subject) bool {
-	if p.words != nil && s.folded == "" {
-		s.folded = fold(s.text)
+	if p.words != nil && s.folded.text == "" {
+		s.folded = newFolded(s.text)
 	}
 	for _, word := range p.words {
-		if strings.Contains(s.folded, word) {
+		if word.pairs&^s.folded.pairs == 0 && strings.Contains(s.folded.text, word.text) {
 			return p.expression.MatchString(s.text)
 		}
 	}
@@ -48,12 +68,12 @@ func (p *Pattern) mentions(word string) bool {
 	return strings.Contains(fold(p.expression.String()), fold(word[1:]))
 }
 
-// requiredWords returns folded texts of which every match holds at least one, or nil.
+// requiredWords returns texts of which every match holds at least one, or nil.
 func requiredWords(tree *syntax.Regexp) []string {
 	var words []string
 	switch tree.Op {
 	case syntax.OpLiteral:
-		return []string{fold(string(tree.Rune))}
+		return []string{string(tree.Rune)}
 	case syntax.OpCapture, syntax.OpPlus:
 		return requiredWords(tree.Sub[0])
 	case syntax.OpAlternate:

@@ -10,8 +10,12 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-// maxLinks is how many links Linux follows in one path.
-const maxLinks = 40
+const (
+	// maxLinks is how many links Linux follows in one path.
+	maxLinks = 40
+	// maxOtherPlaces bounds how often a path may enter and leave directories that do not exist.
+	maxOtherPlaces = 8
+)
 
 // resolver follows a path as the kernel does, and carries on past names that do not exist yet.
 type resolver struct {
@@ -36,6 +40,9 @@ func resolve(files disk, path string) ([]*place, error) {
 		link, err := r.step(name)
 		if err != nil {
 			return nil, err
+		}
+		if len(r.others) > maxOtherPlaces {
+			return nil, errTwoPlaces
 		}
 		if link == nil {
 			continue

@@ -272,9 +272,18 @@ func TestAnUnclearArgumentCountsOnlyWhereItCouldDecide(t *testing.T) {
 	}
 }
 
-func TestAnObjectTooLargeToIndexIsRefused(t *testing.T) {
-	if got := judge(t, Deny, matching("a", "x"), "{"+strings.Repeat(`"b":0,`, 1<<17)+`"a":"x"}`); got != "unclear" {
-		t.Error(got)
+func TestWhatIsTooLargeToReadIsRefused(t *testing.T) {
+	t.Parallel()
+	for arguments, want := range map[string]string{
+		"{" + strings.Repeat(`"b":0,`, 1<<17) + `"a":"x"}`:                 "unclear",
+		`{"a":[` + strings.Repeat(`0,`, maxValues-1) + `"x"]}`:             "match",
+		`{"a":[` + strings.Repeat(`0,`, maxValues) + `"x"]}`:               "unclear",
+		`{"a":[` + strings.Repeat(`null,`, maxCommas+1) + `"x"]}`:          "unclear",
+		`{"a":"[` + strings.Repeat(`true,`, maxConversions+1) + `\"x\"]"}`: "unclear",
+	} {
+		if got := judge(t, Deny, matching("a", "^x$"), arguments); got != want {
+			t.Errorf("%.20s (%d bytes): got %s, want %s", arguments, len(arguments), got, want)
+		}
 	}
 }
 
