@@ -138,7 +138,7 @@ func TestARefusalByArgumentsStartsNothing(t *testing.T) {
 		[targets.f]
 		command = "{{fault}}"
 		args = ["-ledger", "{{work}}/ledger"]`))
-	expect.ExitWithNoOutput(t, e.Run("--config", config, "call", "f", "echo", "text=no", "--no-daemon"), 3, "rule 1", "say yes")
+	expect.ExitWithNoOutput(t, e.Run("--config", config, "call", "f", "echo", "--args", `{"text":"no"}`, "--no-daemon"), 3, "rule 1", "say yes")
 	expect.Is(t, e.StartCount(), 0)
 	expect.Is(t, e.OK("--config", config, "call", "f", "echo", "text=yes", "--no-daemon", "--text"), "yes\n")
 }
