@@ -14,7 +14,7 @@ func hundredRules(dir string) Rules {
 			Rule{Agents: []string{fmt.Sprint("agent", i), "codex"}, Writes: new(true), Action: Deny},
 			Rule{Transports: []string{"file_bridge", "unix"}, Tools: globs(fmt.Sprintf("send%d_*", i), "*_mail"), Action: AskHost},
 			Rule{Tools: globs("query"), Arguments: matching("sql", fmt.Sprintf(`(?i)\b(drop|truncate)\s+t%d\b|\balter\b`, i)), Action: Deny},
-			Rule{Tools: globs(fmt.Sprintf("read%d_*", i)), Arguments: beneath("path", dir), Action: Allow},
+			Rule{Tools: globs(fmt.Sprintf("read%d_*", i)), Arguments: pathUnder(dir), Action: Allow},
 			Rule{Writes: new(true), Action: Ask},
 		)
 	}

@@ -203,7 +203,7 @@ func TestNoWayOfWritingAPathCrossesADirectoryRule(t *testing.T) {
 	t.Parallel()
 	w, top := writer{rand.New(rand.NewPCG(*seed, 1))}, tree(t)
 	names := strings.Fields(".. .. . src src out src-evil alias a b deep file new exit down leak dangling entry shortcut chain loop")
-	rule, seen := beneath("path", top+"/src"), map[string]int{}
+	rule, seen := pathUnder(top+"/src"), map[string]int{}
 	for range *rounds {
 		path := top + pick(w, "/src", "/out", "/alias")
 		for range 1 + w.IntN(4) {

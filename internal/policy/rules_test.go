@@ -29,8 +29,8 @@ func matching(argument, expression string) []Condition {
 	return []Condition{{Argument: must(ParsePointer(argument)), Matches: must(ParsePattern(expression))}}
 }
 
-func beneath(argument string, dirs ...string) []Condition {
-	return []Condition{{Argument: must(ParsePointer(argument)), Under: dirs}}
+func pathUnder(dirs ...string) []Condition {
+	return []Condition{{Argument: must(ParsePointer("path")), Under: dirs}}
 }
 
 // verdict returns the action and the rule's number, such as "deny 2", with "unclear" for an argument that could not be judged.
@@ -290,7 +290,7 @@ func TestWhatIsTooLargeToReadIsRefused(t *testing.T) {
 func TestMessagesGiveTheRuleAndNoValue(t *testing.T) {
 	rules := Rules{List: []Rule{
 		{Tools: globs("query"), Arguments: matching("sql", "hunter"), Action: Deny, Reason: "no schema changes"},
-		{Tools: globs("write"), Arguments: beneath("path", "/hunter"), Action: Allow, Reason: "it is ours"},
+		{Tools: globs("write"), Arguments: pathUnder("/hunter"), Action: Allow, Reason: "it is ours"},
 		{Agents: []string{"me"}, Action: Ask},
 		{Action: Deny},
 	}}

@@ -54,7 +54,7 @@ func TestUnder(t *testing.T) {
 		for _, dir := range []string{"/src", "/alias"} {
 			for _, path := range paths {
 				for _, action := range []Action{Allow, Deny} {
-					if got := judge(t, action, beneath("path", top+"/none", top+dir), pathArgument(strings.ReplaceAll(path, "@", top))); got != want {
+					if got := judge(t, action, pathUnder(top+"/none", top+dir), pathArgument(strings.ReplaceAll(path, "@", top))); got != want {
 						t.Errorf("%s under %s, %.80q: got %s, want %s", action, dir, path, got, want)
 					}
 				}
@@ -80,20 +80,24 @@ func TestUnderOtherCases(t *testing.T) {
 		{"/src/dangling", `{"path":"@/out/new/x"}`, "match", "match"},
 		{"/src/loop", `{"path":"@/out/file"}`, "unclear", "unclear"},
 	} {
-		conditions, arguments := beneath("path", top+c.dir), strings.ReplaceAll(c.arguments, "@", top)
+		conditions, arguments := pathUnder(top+c.dir), strings.ReplaceAll(c.arguments, "@", top)
 		if deny, allow := judge(t, Deny, conditions, arguments), judge(t, Allow, conditions, arguments); deny != c.deny || allow != c.allow {
 			t.Errorf("%+v: deny %s, allow %s", c, deny, allow)
 		}
 	}
 
+	if got := judge(t, Allow, pathUnder("/"), pathArgument(top+"/out/new")); got != "match" {
+		t.Errorf("under /: %s", got)
+	}
+
 	// A Mac follows these links itself, and on Linux some servers do.
 	for _, name := range []string{"cafe\u0301", "K"} {
-		if got := judge(t, Allow, beneath("path", top+"/src"), pathArgument(top+"/src/"+name+"/file")); got == "match" {
+		if got := judge(t, Allow, pathUnder(top+"/src"), pathArgument(top+"/src/"+name+"/file")); got == "match" {
 			t.Errorf("%+q is taken for a new directory", name)
 		}
 	}
 
-	both := beneath("path", top+"/src")
+	both := pathUnder(top+"/src")
 	both[0].Matches = must(ParsePattern(`\.go$`))
 	for arguments, want := range map[string]string{`{"path":"@/src/x.go"}`: "match", `{"path":["@/src/x.c","@/out/x.go"]}`: "no"} {
 		if got := judge(t, Deny, both, strings.ReplaceAll(arguments, "@", top)); got != want {
@@ -125,7 +129,7 @@ func TestUnderOnOtherFileSystems(t *testing.T) {
 	decide := func(path string, rules int) (Decision, int) {
 		var list []Rule
 		for range rules {
-			list = append(list, Rule{Arguments: beneath("path", top+"/src"), Action: Deny})
+			list = append(list, Rule{Arguments: pathUnder(top+"/src"), Action: Deny})
 		}
 		files := oddDisk{top: top, calls: new(0)}
 		return Rules{List: list}.firstMatch(&Call{Arguments: []byte(pathArgument(top + path))}, files), *files.calls
