@@ -13,13 +13,13 @@ import (
 const surfacePrefix = "sha256:v2:"
 
 // Surface is the digest by which a qualifier pins a server's tools.
-func Surface(tools *mcp.List) string { return surfaceVersion1(tools) }
+func Surface(tools *mcp.List) string { return surfacePrefix + hex.EncodeToString(tools.Digest[:]) }
 
 // HasSurface reports whether tools are those that a surface was made from. The prefix
 // alone decides how they are compared, so a surface of today cannot be forged the old way.
 func HasSurface(tools *mcp.List, surface string) bool {
 	if strings.HasPrefix(surface, surfacePrefix) {
-		return surface == surfacePrefix+hex.EncodeToString(tools.Digest[:])
+		return surface == Surface(tools)
 	}
 	return surface == surfaceVersion1(tools)
 }
