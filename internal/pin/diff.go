@@ -8,6 +8,8 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"sluice/internal/text/termtext"
 )
 
 // Difference is one thing in which two snapshots differ.
@@ -30,7 +32,7 @@ func (d Difference) Title() string {
 		title += fmt.Sprintf(" %+q", d.Name)
 	}
 	if title += " " + d.Change; d.Origin != "" {
-		title += " (" + visibleLine(d.Origin) + ")"
+		title += " (" + termtext.Visible(d.Origin) + ")"
 	}
 	return title
 }
@@ -39,7 +41,7 @@ func (d Difference) Title() string {
 func Diff(before, after Snapshot, origins map[string]string) []Difference {
 	var all []Difference
 	if before.Package != after.Package {
-		lines := []string{"-" + visibleLine(before.Package.String()), "+" + visibleLine(after.Package.String())}
+		lines := []string{"-" + termtext.Visible(before.Package.String()), "+" + termtext.Visible(after.Package.String())}
 		all = append(all, Difference{Subject: "package", Change: "changed", Lines: lines})
 	}
 	all = append(all, diffForms(Difference{Subject: "instructions"}, before.Instructions, after.Instructions, origins)...)
@@ -96,10 +98,10 @@ func (d Definition) readable() string {
 		_ = value.Indent(jsontext.WithIndent("  ")) // it is valid
 	}
 	var text strings.Builder
-	for line := range strings.Lines(Visible(string(value)) + "\n") {
+	for line := range strings.SplitSeq(string(value), "\n") {
 		indent := line[:len(line)-len(strings.TrimLeft(line, " "))]
 		// An escaped backslash is passed over, since an n may follow it.
-		_, _ = strings.NewReplacer(`\\`, `\\`, `\n`, `\n`+"\n  "+indent).WriteString(&text, line)
+		_, _ = strings.NewReplacer(`\\`, `\\`, `\n`, `\n`+"\n  "+indent).WriteString(&text, termtext.Visible(line)+"\n")
 	}
 	if len(d.masked) > 0 {
 		fmt.Fprintf(&text, "masked: %+q\n", d.masked)

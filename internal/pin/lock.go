@@ -8,13 +8,16 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"time"
+	"unicode/utf16"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"sluice/internal/pkgcmd"
 	"sluice/internal/profile"
+	"sluice/internal/text/termtext"
 	"sluice/internal/textedit"
 )
 
@@ -73,7 +76,7 @@ func Read(src profile.Source) Lock {
 
 func parseLock(text []byte) (map[string]*Pin, error) {
 	damaged := func(cause string) error {
-		return fmt.Errorf("is damaged: %.300s; restore it, or delete it and run `sluice pin` again", Visible(cause))
+		return fmt.Errorf("is damaged: %.300s; restore it, or delete it and run `sluice pin` again", termtext.Visible(cause))
 	}
 	text = bytes.TrimPrefix(text, []byte("\ufeff"))
 	var (
@@ -208,7 +211,7 @@ func formatLock(pins map[string]*Pin) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if text = []byte(escapeInvisible(string(text), jsonEscape) + "\n"); len(text) > textedit.MaxFileSize {
+	if text = []byte(escapeInvisible(string(text)) + "\n"); len(text) > textedit.MaxFileSize {
 		return nil, fmt.Errorf("the lock file would be larger than %d MiB; pin fewer servers", textedit.MaxFileSize>>20)
 	}
 	_, err = parseLock(text) // a file that cannot be read back would stop every server
@@ -216,6 +219,21 @@ func formatLock(pins map[string]*Pin) ([]byte, error) {
 		return nil, fmt.Errorf("the new lock file %w", err)
 	}
 	return text, nil
+}
+
+// escapeInvisible keeps the value of indented JSON, in which only a string can hold such a character.
+func escapeInvisible(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if r == '\n' || !termtext.Invisible(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
 }
 
 // Rename returns the write that moves an upstream's pin to its new key. Commit it after the profile's.

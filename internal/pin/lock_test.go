@@ -71,7 +71,7 @@ func TestLockFileKeepsEveryDefinitionExactly(t *testing.T) {
 	}
 	prof := testProfile(t)
 	text := save(t, prof, "a", pinOf(list(definitions...)))
-	if !json.Valid([]byte(text)) || !utf8.ValidString(text) || Visible(text) != text || len(text) > 4000 {
+	if !json.Valid([]byte(text)) || !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return r > '~' && r != 'é' }) || len(text) > 4000 {
 		t.Errorf("the file is not short, plain JSON:\n%s", text)
 	}
 	if want := `"description": "a\u200b\u202e\udb40\udc41\ufe0f\u00a0\u007fb é <&>"`; !strings.Contains(text, want) {

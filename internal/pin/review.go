@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"sluice/internal/text/termtext"
 	"sluice/internal/tools/tooldoc"
 )
 
@@ -75,15 +76,15 @@ func (s *Seen) Review(sightings []Sighting, onlyThose bool) *Review {
 func (r *Review) Summary(upstream string) (lines []string) {
 	remarks := func(d Definition) (text string) {
 		if origin := r.Origins[d.id()]; origin != "" {
-			text += " (" + visibleLine(origin) + ")"
+			text += " (" + termtext.Visible(origin) + ")"
 		}
-		if Visible(string(d.text)) != string(d.text) {
+		if termtext.Visible(string(d.text)) != string(d.text) {
 			text += " (has invisible characters)"
 		}
 		return text
 	}
 	if r.Found.Package != (Package{}) {
-		lines = append(lines, upstream+": package "+visibleLine(r.Found.Package.String()))
+		lines = append(lines, upstream+": package "+termtext.Visible(r.Found.Package.String()))
 	}
 	for _, d := range r.Found.Instructions {
 		lines = append(lines, upstream+": instructions"+remarks(d))
@@ -93,7 +94,7 @@ func (r *Review) Summary(upstream string) (lines []string) {
 	}
 	lines = append(lines, upstream+": tools")
 	for _, d := range r.Found.Tools {
-		lines = append(lines, "  "+visibleLine(tooldoc.Line(d.text))+remarks(d))
+		lines = append(lines, "  "+termtext.Visible(tooldoc.Line(d.text))+remarks(d))
 	}
 	return lines
 }
