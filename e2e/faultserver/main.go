@@ -29,6 +29,7 @@
 //	-odd-tools               add b__c, any_of (a root anyOf), no_type and one with no name
 //	-tools A,B               add tools that answer with their own name
 //	-tools-file FILE         add such tools from raw definitions, one a line, read at each use
+//	-instructions-file FILE  give the text in FILE as its instructions
 //	-bare                    list no built-in tool, though they can still be called
 //	-client-tool             add a tool named for the legacy client's name
 //	-announce-on-list        say that the tools have changed whenever they are listed
@@ -37,7 +38,7 @@
 //	-extended                also declare tasks, extensions and experimental
 //	-roots-on-start          ask for roots right after a legacy handshake
 //
-// Given as unseen:FILE, the file of -tools-file or -start-after can change without dropping Sluice's cache.
+// Given as unseen:FILE, the file of -tools-file, -instructions-file or -start-after can change without dropping Sluice's cache.
 //
 // Other arguments are ignored, and shown by whoami. Tools, with their arguments:
 //
@@ -93,38 +94,39 @@ import (
 )
 
 var (
-	eraFlag         = flag.String("era", legacy, "")
-	revision        = flag.String("revision", "", "")
-	ledgerPath      = flag.String("ledger", "", "")
-	early           = flag.String("early", "error", "")
-	startDelay      = flag.Duration("start-delay", 0, "")
-	startAfter      = flag.String("start-after", "", "")
-	answerAfter     = flag.String("answer-after", "", "")
-	failStart       = flag.String("fail-start", "", "")
-	failWhile       = flag.String("fail-while", "", "")
-	say             = flag.String("say", "", "")
-	lock            = flag.String("lock", "", "")
-	clientTool      = flag.Bool("client-tool", false, "")
-	announceOnList  = flag.Bool("announce-on-list", false, "")
-	mute            = flag.Bool("mute", false, "")
-	hangSubscribe   = flag.String("hang-subscribe", "", "")
-	noise           = flag.Bool("noise", false, "")
-	crlf            = flag.Bool("crlf", false, "")
-	stderrBytes     = flag.Int("stderr-bytes", 0, "")
-	stubborn        = flag.Bool("stubborn", false, "")
-	child           = flag.String("child", "", "")
-	strictArguments = flag.Bool("strict-arguments", false, "")
-	pageSize        = flag.Int("page", 0, "")
-	cursorLoop      = flag.Bool("cursor-loop", false, "")
-	listError       = flag.Int("list-error", 0, "")
-	oddTools        = flag.Bool("odd-tools", false, "")
-	extraTools      = flag.String("tools", "", "")
-	toolsFile       = flag.String("tools-file", "", "")
-	bare            = flag.Bool("bare", false, "")
-	ttlMS           = flag.Int("ttl-ms", 0, "")
-	scheme          = flag.String("scheme", "fault", "")
-	extended        = flag.Bool("extended", false, "")
-	rootsOnStart    = flag.Bool("roots-on-start", false, "")
+	eraFlag          = flag.String("era", legacy, "")
+	revision         = flag.String("revision", "", "")
+	ledgerPath       = flag.String("ledger", "", "")
+	early            = flag.String("early", "error", "")
+	startDelay       = flag.Duration("start-delay", 0, "")
+	startAfter       = flag.String("start-after", "", "")
+	answerAfter      = flag.String("answer-after", "", "")
+	failStart        = flag.String("fail-start", "", "")
+	failWhile        = flag.String("fail-while", "", "")
+	say              = flag.String("say", "", "")
+	lock             = flag.String("lock", "", "")
+	clientTool       = flag.Bool("client-tool", false, "")
+	announceOnList   = flag.Bool("announce-on-list", false, "")
+	mute             = flag.Bool("mute", false, "")
+	hangSubscribe    = flag.String("hang-subscribe", "", "")
+	noise            = flag.Bool("noise", false, "")
+	crlf             = flag.Bool("crlf", false, "")
+	stderrBytes      = flag.Int("stderr-bytes", 0, "")
+	stubborn         = flag.Bool("stubborn", false, "")
+	child            = flag.String("child", "", "")
+	strictArguments  = flag.Bool("strict-arguments", false, "")
+	pageSize         = flag.Int("page", 0, "")
+	cursorLoop       = flag.Bool("cursor-loop", false, "")
+	listError        = flag.Int("list-error", 0, "")
+	oddTools         = flag.Bool("odd-tools", false, "")
+	extraTools       = flag.String("tools", "", "")
+	toolsFile        = flag.String("tools-file", "", "")
+	instructionsFile = flag.String("instructions-file", "", "")
+	bare             = flag.Bool("bare", false, "")
+	ttlMS            = flag.Int("ttl-ms", 0, "")
+	scheme           = flag.String("scheme", "fault", "")
+	extended         = flag.Bool("extended", false, "")
+	rootsOnStart     = flag.Bool("roots-on-start", false, "")
 )
 
 func main() {

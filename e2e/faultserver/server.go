@@ -28,7 +28,13 @@ func handshakeMembers() string {
 		more = `,"tasks":{"requests":{"tools":{"call":{}}}},"experimental":{"fault":{}},` +
 			`"extensions":{"example.com/fault":{},"codex/connection-lease":{}}`
 	}
-	return `"instructions":"A server that misbehaves on request.","capabilities":{"logging":{},"completions":{},` +
+	instructions := "A server that misbehaves on request."
+	if *instructionsFile != "" {
+		text, err := os.ReadFile(strings.TrimPrefix(*instructionsFile, "unseen:"))
+		check(err)
+		instructions = string(text)
+	}
+	return `"instructions":` + encode(instructions) + `,"capabilities":{"logging":{},"completions":{},` +
 		`"tools":{"listChanged":true},"prompts":{"listChanged":true},"resources":{"listChanged":true,"subscribe":true}` + more + `}`
 }
 

@@ -131,7 +131,7 @@ func Serve(ctx context.Context, o Options) error {
 
 func (d *daemon) open() error {
 	d.fronts = fronts{serveHTTP: d.serveHTTP, serveBridge: d.serveBridge, extra: map[string]bool{}, bridges: map[string]*bridge.Server{}}
-	d.reloader = reloader{source: d.Source, running: d.running, apply: d.applyProfile, problems: &d.problems, stderr: d.stderr}
+	d.reloader = reloader{source: d.Source, running: d.running, apply: d.applyProfile, repin: d.repin, problems: &d.problems, stderr: d.stderr}
 	// Any command but `connect` has refused a faulty profile before it starts a background daemon.
 	prof, err := d.reloader.load(!d.Foreground)
 	if err != nil {
@@ -169,7 +169,7 @@ func (d *daemon) open() error {
 		d.startedOutdated = prof.Damage.Outdated
 	}
 	var echo io.Writer
-	settings := broker.Settings{Settings: upstream.Settings{Profile: prof, Strict: d.Strict, Context: profile.Context{Env: profile.BaseEnvironment(os.Environ()), Dir: d.state.Work}}}
+	settings := broker.Settings{Settings: upstream.Settings{Profile: prof, Pins: d.reloader.pins, Strict: d.Strict, Context: profile.Context{Env: profile.BaseEnvironment(os.Environ()), Dir: d.state.Work}}}
 	if dir, err := platform.Getwd(); d.Foreground {
 		if settings.Context.Env, echo = os.Environ(), d.stderr; err == nil {
 			settings.Context.Dir = dir

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"sluice/internal/pin"
 	"sluice/internal/profile/paths"
 	"sluice/internal/sys/platform"
 	"sluice/internal/sys/privfile"
@@ -23,7 +24,7 @@ const (
 	idleExit = 30 * time.Minute
 )
 
-// monitor watches the profile and the daemon's own files until the daemon is told to stop.
+// monitor watches the profile, its lock file and the daemon's own files until the daemon is told to stop.
 func (d *daemon) monitor(reloads <-chan os.Signal) {
 	var settled <-chan time.Time
 	watcher := watch.New()
@@ -64,7 +65,7 @@ func (d *daemon) monitor(reloads <-chan os.Signal) {
 func (d *daemon) watchFiles(watcher watch.Watcher) []string {
 	files := []string{d.lock.run.Socket, d.lock.run.Lock}
 	if !d.Source.Embedded() {
-		files = append(files, d.Source.Path)
+		files = append(files, d.Source.Path, d.reloader.pinStamp.Load().path)
 		if target, err := platform.RealPath(d.Source.Path); err == nil {
 			files = append(files, target)
 		}
@@ -109,4 +110,14 @@ func (d *daemon) exitIfIdle() {
 		d.stderr.logf("stopping after %v with nothing to do", idleExit)
 		d.stop()
 	}
+}
+
+// repin switches the broker to other pins. The reloader's lock is held.
+func (d *daemon) repin(pins pin.Lock) {
+	if err := pins.Fault(); err != nil {
+		d.stderr.logf("every upstream is withheld, since %v", err)
+	}
+	settings := d.broker.Settings()
+	settings.Pins = pins
+	d.broker.Apply(settings)
 }

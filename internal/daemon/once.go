@@ -34,7 +34,7 @@ func RunOnce(ctx context.Context, src profile.Source, req *control.Request, prog
 	if err != nil {
 		return nil, err
 	}
-	settings := broker.Settings{Settings: upstream.Settings{Profile: prof, Context: profile.Context{Env: profile.BaseEnvironment(os.Environ()), Dir: state.Work}}}
+	settings := broker.Settings{Settings: upstream.Settings{Profile: prof, Pins: file.pins, Context: profile.Context{Env: profile.BaseEnvironment(os.Environ()), Dir: state.Work}}}
 	settings.Connects = connectlog.Log(paths.ConnectLog(src))
 	if prof.PayloadLog && req.Op == control.OpCall {
 		settings.Payloads = audit.OpenPayloads(state.PayloadDir)

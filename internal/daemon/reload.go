@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"sluice/internal/pin"
 	"sluice/internal/profile"
 	"sluice/internal/profile/lastgood"
 	"sluice/internal/sys/tuning"
@@ -18,36 +19,42 @@ import (
 // catchUpTime is how long a command waits for the reload of an edit made just before it.
 const catchUpTime = 2 * time.Second
 
-// reloader reads the profile's file again when it changes.
+// reloader reads the profile and its lock file again when they change.
 type reloader struct {
 	source   profile.Source
 	running  context.Context
 	apply    func(context.Context, *profile.Profile) error
+	repin    func(pin.Lock)
 	problems *problems
 	stderr   *asyncWriter
 
 	stamp    atomic.Pointer[stamp]         // of the file as last read, whether or not it was accepted
+	pinStamp atomic.Pointer[stamp]         // of the lock file as last read
 	catching atomic.Pointer[chan struct{}] // closed when the reload that catchUp started has ended
 
 	mu   sync.Mutex // held across any change of the broker's settings, and guards the rest
 	text []byte
-	real string // the path with its links resolved
+	real string   // the path with its links resolved
+	pins pin.Lock // those in force
 }
 
 // stamp identifies one version of a file.
-type stamp struct{ info os.FileInfo } // nil if there is no file
+type stamp struct {
+	path string
+	info os.FileInfo // nil if there is no file
+}
 
 func stampOf(path string) *stamp {
 	info, _ := os.Stat(path) // nil with an error
-	return &stamp{info}
+	return &stamp{path, info}
 }
 
 func (r *reloader) changed() bool {
-	return !r.source.Embedded() && r.stamp.Load().outdated(r.source.Path)
+	return !r.source.Embedded() && (r.stamp.Load().outdated() || r.pinStamp.Load().outdated())
 }
 
-func (s *stamp) outdated(path string) bool {
-	was, now := s.info, stampOf(path).info
+func (s *stamp) outdated() bool {
+	was, now := s.info, stampOf(s.path).info
 	if was == nil || now == nil {
 		return (was == nil) != (now == nil)
 	}
@@ -61,7 +68,8 @@ func (r *reloader) load(salvage bool) (p *profile.Profile, err error) {
 	if src.Embedded() {
 		return profile.Load(src)
 	}
-	r.real = src.Real
+	r.pinStamp.Store(stampOf(pin.Path(src)))
+	r.real, r.pins = src.Real, pin.Read(src)
 	if r.text, err = profile.Read(src); err == nil {
 		p, err = profile.Parse(src, r.text)
 	}
@@ -103,13 +111,37 @@ func (r *reloader) catchUp() {
 	}
 }
 
-// reload reads the profile again. Unless forced, it does nothing if the text is the same.
+// reload reads the lock file and the profile again. A pin that is new holds at once, and one that has gone
+// holds until the profile is accepted, so that no upstream is ever served without its pin in the middle of a rename.
 func (r *reloader) reload(forced bool) error {
 	if r.source.Embedded() {
 		return nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	src, err := profile.Locate(r.source.Path, "", os.Getenv)
+	if err != nil { // reloadProfile reports it
+		src = r.source
+	}
+	defer r.pinStamp.Store(stampOf(pin.Path(src)))
+	pins := pin.Read(src)
+	r.usePins(pins.Keeping(r.pins))
+	err = r.reloadProfile(forced)
+	if !r.problems.has("profile") {
+		r.usePins(pins)
+	}
+	return err
+}
+
+func (r *reloader) usePins(pins pin.Lock) {
+	if !pins.Same(r.pins) {
+		r.pins = pins
+		r.repin(pins)
+	}
+}
+
+// reloadProfile does nothing if the text is the same, unless it is forced.
+func (r *reloader) reloadProfile(forced bool) error {
 	read := stampOf(r.source.Path)
 	defer r.stamp.Store(read)
 	var (
@@ -152,7 +184,7 @@ func (r *reloader) untilEdited(read *stamp) (context.Context, context.CancelFunc
 			case <-ctx.Done():
 				return
 			case <-tick:
-				if read.outdated(r.source.Path) {
+				if read.outdated() {
 					cancel(errors.New("the profile was edited again meanwhile"))
 				}
 			}

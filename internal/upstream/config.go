@@ -9,6 +9,7 @@ import (
 
 	"sluice/internal/connectlog"
 	"sluice/internal/failure"
+	"sluice/internal/pin"
 	"sluice/internal/profile"
 	"sluice/internal/secret"
 	"sluice/internal/upstream/pool"
@@ -17,6 +18,7 @@ import (
 // Settings is what a manager serves. A reload or `daemon start` replaces it whole.
 type Settings struct {
 	Profile *profile.Profile
+	Pins    pin.Lock
 	// Context is for callers that bring none.
 	Context profile.Context
 	// Strict refuses an upstream that asks to be shared and fails its checks.
@@ -37,24 +39,40 @@ type Entry struct {
 	*profile.Upstream
 	// Process is a digest of the fields whose change needs a new worker.
 	Process [32]byte
+	// Pin is nil unless the upstream is pinned.
+	Pin *pin.Pin
 
 	secrets []string // the names that it refers to
 }
 
-func newEntry(u *profile.Upstream) *Entry { return &Entry{u, u.ProcessDigest(), u.Secrets()} }
+func newEntry(u *profile.Upstream) *Entry {
+	return &Entry{Upstream: u, Process: u.ProcessDigest(), secrets: u.Secrets()}
+}
 
 // Guarded reports whether any of the upstream's tools may be refused.
-func (e *Entry) Guarded() bool { return e.Policy.Restricts() }
+func (e *Entry) Guarded() bool { return e.Pin != nil || e.Policy.Restricts() }
 
 // JudgesListings reports whether a refusal may depend on how the server lists the tool.
-func (e *Entry) JudgesListings() bool { return e.Policy.NeedsHints() }
+func (e *Entry) JudgesListings() bool { return e.Pin != nil || e.Policy.NeedsHints() }
+
+// LockFault says why the upstream is not served if its lock file cannot be used, and is otherwise nil.
+func (e *Entry) LockFault() error {
+	if e.Pin == nil || e.Pin.Fault == nil {
+		return nil
+	}
+	return failure.StartFailed.Errorf("upstream %s is withheld, since %v", e.Key, e.Pin.Fault)
+}
 
 func newConfig(s Settings, old *Config) *Config {
 	c := &Config{Settings: s, entries: map[string]*Entry{}, secrets: old.secrets}
 	for _, u := range s.Profile.Upstreams {
-		e := old.entries[u.Key]
-		if e == nil || !reflect.DeepEqual(e.Upstream, u) {
+		e, pinned := old.entries[u.Key], s.Pins.Of(s.Profile, u)
+		if was := old.pinOf(u.Key); was.Equal(pinned) {
+			pinned = was // so that pointers tell whether a pin has changed
+		}
+		if e == nil || e.Pin != pinned || !reflect.DeepEqual(e.Upstream, u) {
 			e = newEntry(u)
+			e.Pin = pinned
 		}
 		c.entries[u.Key] = e
 	}
@@ -63,6 +81,13 @@ func newConfig(s Settings, old *Config) *Config {
 
 // Entry returns the upstream with that key, or nil.
 func (c *Config) Entry(key string) *Entry { return c.entries[key] }
+
+func (c *Config) pinOf(key string) *pin.Pin {
+	if e := c.entries[key]; e != nil {
+		return e.Pin
+	}
+	return nil
+}
 
 // secretsOf returns the secrets that an entry refers to, and the snapshot that
 // they are from. For an entry without any it reads nothing, and both are nil.
@@ -105,6 +130,7 @@ func (m *Manager) Apply(s Settings) {
 	old := m.Config()
 	next := newConfig(s, old)
 	m.config.Store(next)
+	m.pins.apply(old, next)
 	m.jobs.cancel(pool.ErrStopped, func(j *job) bool {
 		e := next.Entry(j.upstream)
 		return e == nil || e.Disabled

@@ -12,6 +12,7 @@ import (
 
 	"sluice/internal/control"
 	"sluice/internal/failure"
+	"sluice/internal/pin"
 	"sluice/internal/profile"
 	"sluice/internal/profile/paths"
 	"sluice/internal/protocol/jsonrpc"
@@ -75,6 +76,7 @@ func NewManager(s Settings, launcher Launcher, state paths.State, key privfile.K
 	}
 	m.sharing.manager, m.sharing.verdicts = m, qualify.NewStore(state.Verdicts, key)
 	m.packages.manager, m.pins.manager = m, m
+	m.pins.seen = pin.Store{Dir: state.Seen, Key: key}
 	m.packages.launcher, _ = launcher.(PackageLauncher)
 	m.config.Store(newConfig(s, &Config{secrets: secret.Open(state.Secrets)}))
 	return m

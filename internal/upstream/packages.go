@@ -2,8 +2,11 @@ package upstream
 
 import (
 	"context"
+	"io"
 	"time"
 
+	"sluice/internal/pin"
+	"sluice/internal/pkgcmd"
 	"sluice/internal/profile"
 	"sluice/internal/upstream/stdio/launch"
 )
@@ -19,6 +22,8 @@ type PackageLauncher interface {
 	Renew(context.Context, *profile.Upstream, *profile.Launch)
 	// Expire has an upstream's floating versions resolved again at their next start, and reports whether it has any.
 	Expire(upstream string) bool
+	// Version asks the launcher for a version of its package. What that prints goes to log.
+	Version(ctx context.Context, how *profile.Launch, q launch.Inquiry, log io.Writer) (string, error)
 }
 
 // packages keeps floating versions current, and the catalog in step with them.
@@ -28,23 +33,45 @@ type packages struct {
 	checked  recent
 }
 
-// resolved returns what the target's command last resolved to, or the zero value.
-func (p *packages) resolved(t *Target) launch.Package {
+// resolved returns what the target's command, as it is written, last resolved to, or the zero value.
+func (p *packages) resolved(t *Target) pin.Package {
 	if p.launcher == nil {
-		return launch.Package{}
+		return pin.Package{}
 	}
-	return p.launcher.Package(t.Entry.Upstream, t.launch)
+	return pin.Package(p.launcher.Package(t.Entry.Upstream, t.launch))
 }
 
-// watch returns a function that drops the upstream's catalog entries if its version has changed since.
-func (p *packages) watch(t *Target) (dropIfChanged func()) {
+// writtenVersion returns the exact version that a command asks for, or the zero value.
+func writtenVersion(u *profile.Upstream) pin.Package {
+	line, _ := pkgcmd.Read(u.Command, u.Args)
+	if spec, ok := line.Sole(); ok && pkgcmd.IsExact(line.Registry, spec.Version) {
+		return pin.Package{Name: spec.Name, Version: spec.Version}
+	}
+	return pin.Package{}
+}
+
+// version returns the version at which the target starts, or the zero value if that is unknown.
+func (p *packages) version(t *Target) pin.Package {
+	if _, held := t.held(); held != (pin.Package{}) {
+		return held
+	}
+	if written := writtenVersion(t.Entry.Upstream); written != (pin.Package{}) {
+		return written
+	}
+	return p.resolved(t)
+}
+
+// watch returns a function that gives the target's version, and drops the upstream's catalog entries if that has changed since.
+func (p *packages) watch(t *Target) (dropIfChanged func() pin.Package) {
 	m := p.manager
-	before := p.resolved(t)
-	return func() {
-		if before.Version != "" && p.resolved(t) != before {
+	before := p.version(t)
+	return func() pin.Package {
+		after := p.version(t)
+		if before.Version != "" && after != before {
 			m.catalog.Drop(t.Entry.Key)
 			m.listsChanged(t.Entry.Key)
 		}
+		return after
 	}
 }
 
@@ -58,6 +85,9 @@ func (p *packages) called(t *Target) {
 		return
 	}
 	p.checked.mark(name)
+	if _, held := t.held(); held != (pin.Package{}) { // even installing a newer version may run its code
+		return
+	}
 	p.manager.jobs.start(t.Entry.Key, t.Entry.Key+" renewal", func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, renewCheckEvery)
 		defer cancel()

@@ -1,7 +1,284 @@
 package upstream
 
-// pins holds what pinned servers may list.
-type pins struct{ manager *Manager }
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"sluice/internal/failure"
+	"sluice/internal/pin"
+	"sluice/internal/pkgcmd"
+	"sluice/internal/profile"
+	"sluice/internal/protocol/mcp"
+	"sluice/internal/text/termtext"
+	"sluice/internal/upstream/catalog"
+	"sluice/internal/upstream/conn"
+	"sluice/internal/upstream/pool"
+)
+
+// pins records what servers list, and keeps their workers in step with the lock file.
+type pins struct {
+	manager *Manager
+	seen    pin.Store
+	running sync.Map // by *conn.Conn, the *startedWorker of each worker in the pool
+
+	mu    sync.Mutex // guards shown
+	shown map[shownList]struct{}
+}
+
+// startedWorker is what a worker was at its start.
+type startedWorker struct {
+	target  *Target
+	key     pool.Key
+	tools   *mcp.List // nil if it gave none
+	version pin.Package
+}
+
+// shownList is a list of tools that the store has been told of, so that showing it again reads no file.
+type shownList struct {
+	entry  *Entry
+	digest [32]byte
+	client string
+	era    mcp.Era
+}
+
+// pin returns the upstream's pin, or nil. It holds for a changed entry that is on trial too.
+func (t *Target) pin() *pin.Pin { return t.config.pinOf(t.Entry.Key) }
+
+// held returns the launch with the pinned version written into its arguments,
+// and that version. Where none is held, they are the target's launch and zero.
+func (t *Target) held() (*profile.Launch, pin.Package) {
+	p := t.pin()
+	if p == nil || p.Package == (pin.Package{}) || t.Entry.Remote != nil {
+		return t.launch, pin.Package{}
+	}
+	end := 1 + len(t.Entry.Args) // a caller's own arguments have no say in it
+	args, ok := pkgcmd.Hold(t.Entry.Command, t.launch.Args[1:end], p.Package.Name, p.Package.Version)
+	if !ok {
+		return t.launch, pin.Package{}
+	}
+	launch := *t.launch
+	launch.Args = slices.Concat(launch.Args[:1], args, launch.Args[end:])
+	return &launch, p.Package
+}
+
+// pinKey fits a key of the catalog to the target's pin. It fails if the lock
+// file cannot be used, since the version at which to start is then unknown.
+func (t *Target) pinKey(key *catalog.Key) error {
+	p := t.pin()
+	switch {
+	case p == nil:
+		return nil
+	case p.Fault != nil:
+		return t.config.Entry(t.Entry.Key).LockFault()
+	}
+	if _, version := t.held(); version != (pin.Package{}) {
+		key.Executable += " " + version.String()
+	}
+	// An older list would go on being withheld, since a refusal starts no server to correct it.
+	key.Outdated = func(e *catalog.Entry) bool {
+		if e.Stored.After(t.config.Pins.Modified) {
+			return false
+		}
+		var w pin.Withheld
+		w.Add(p, &e.Hello, e.Lists[mcp.Tools], t.secrets)
+		return !w.Empty()
+	}
+	return nil
+}
+
+// secretsFor returns the values that an upstream's server may repeat to this owner.
+func (o *Owner) secretsFor(key string) pin.Secrets {
+	return func() []profile.Var {
+		t, err := o.Bind(key).Target()
+		if err != nil {
+			return nil // what has them masked is then withheld
+		}
+		return t.secrets()
+	}
+}
+
+// Withholds says why a pinned upstream's tool may not be listed or called, or returns nil. The tool is nil until its listing is known.
+func (o *Owner) Withholds(e *Entry, tool *mcp.Item) error {
+	switch {
+	case e.Pin.Fault != nil && o.Context == nil: // it may be a sandbox, which is told no path of the host
+		return failure.Denied.Errorf("upstream %s is withheld, since its lock file cannot be used; `sluice status` on the host says why", e.Key)
+	case e.Pin.Fault != nil:
+		return failure.Denied.Errorf("upstream %s is withheld, since %v", e.Key, e.Pin.Fault)
+	case tool == nil || e.Pin.Allows(tool, o.secretsFor(e.Key)):
+		return nil
+	}
+	return failure.Denied.Errorf("tool %.200q is withheld, since it is new or has changed since upstream %s was pinned; "+
+		"the user can see how with `sluice diff %[2]s`, and accept it with `sluice pin %[2]s`", tool.Name, e.Key)
+}
+
+// Handshake returns a listing's handshake without the instructions that its pin withholds.
+func (o *Owner) Handshake(l *Listing) *mcp.Hello {
+	if l.Entry.Pin == nil {
+		return l.Hello
+	}
+	return l.Entry.Pin.Handshake(l.Hello, o.secretsFor(l.Entry.Key))
+}
+
+// Saw records a list of tools that a client has been given, or has had withheld.
+func (o *Owner) Saw(l *Listing, client mcp.Client) {
+	p := &o.manager.pins
+	if !p.firstShown(shownList{l.Entry, l.List.Digest, client.Name(), client.Era()}) {
+		return
+	}
+	t, err := o.Bind(l.Entry.Key).Target()
+	if err != nil || t.Entry.Process != l.Entry.Process {
+		return
+	}
+	source, version := pin.FromCatalog, o.manager.packages.version(t)
+	if l.Conn != nil {
+		// What it started with has been recorded, and a newer start may have shown that to be out of date.
+		value, ok := p.running.Load(l.Conn)
+		if !ok || value.(*startedWorker).tools != nil && value.(*startedWorker).tools.Digest == l.List.Digest {
+			return
+		}
+		source, version = pin.FromRunning, value.(*startedWorker).version
+	} else if len(l.List.Items) == 0 { // it may stand in for a server that is out of reach
+		return
+	}
+	p.record(p.sighting(t.plan(&o.Caller, l.Shared, client), source, version, l.Hello, l.List), t)
+}
+
+// Withheld describes what a pin keeps from any client of an upstream, given one's list of tools.
+func (o *Owner) Withheld(l *Listing) []string {
+	return o.manager.pins.describe(l.Entry, l, o.secretsFor(l.Entry.Key))
+}
+
+func (p *pins) firstShown(list shownList) bool {
+	const most, longestName = 4096, 256
+	list.client = list.client[:min(len(list.client), longestName)]
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if _, known := p.shown[list]; known {
+		return false
+	}
+	if p.shown == nil || len(p.shown) >= most {
+		p.shown = map[shownList]struct{}{}
+	}
+	list.client = string([]byte(list.client)) // so that no longer name is kept alive
+	p.shown[list] = struct{}{}
+	return true
+}
+
+func (p *pins) sighting(start plan, source pin.Source, version pin.Package, hello *mcp.Hello, tools *mcp.List) pin.Sighting {
+	program, _, _ := p.manager.launcher.Fingerprint(start.launch) // one that has gone is a change too
+	return pin.Sighting{
+		Source: source, Client: pin.ClientOf(start.client), Identity: start.launch.Identity, Program: string(start.Entry.Process[:]) + program,
+		Package: version, Hello: hello, Tools: tools, Secrets: start.secrets(),
+	}
+}
+
+func (p *pins) record(s pin.Sighting, t *Target) {
+	p.seen.Record(t.config.Profile, t.Entry.Upstream, s)
+}
+
+// started records what a fresh server lists, and follows it if it is a worker of the pool.
+func (p *pins) started(start plan, w *conn.Conn, version pin.Package) {
+	tools := w.Lists.Fresh()[mcp.Tools]
+	if tools != nil && !start.unrecorded {
+		p.record(p.sighting(start, pin.FromStart, version, &w.Hello, tools), start.Target)
+	}
+	if start.place == (pool.Key{}) {
+		return
+	}
+	worker := &startedWorker{start.Target, start.place, tools, version}
+	p.running.Store(w, worker)
+	context.AfterFunc(w.Life(), func() { p.running.Delete(w) })
+	p.retireIfOutdated(worker, p.manager.Config()) // the lock file may have changed while it started
+}
+
+// apply follows a change of the settings.
+func (p *pins) apply(old, next *Config) {
+	p.mu.Lock()
+	clear(p.shown) // it would keep the old entries alive
+	p.mu.Unlock()
+	for _, worker := range p.running.Range {
+		if w := worker.(*startedWorker); old.pinOf(w.key.Upstream) != next.pinOf(w.key.Upstream) {
+			p.retireIfOutdated(w, next)
+		}
+	}
+	for key, e := range next.entries {
+		was := old.pinOf(key)
+		if was != nil && (was.Fault != nil && (e.Pin == nil || e.Pin.Fault == nil) || e.Pin != nil && e.Pin.Fault == nil && was.Package != e.Pin.Package) {
+			p.manager.Changes.Put(Change{Key: key, Unknown: true})
+		}
+	}
+}
+
+// retireIfOutdated has a worker give way to a fresh one if a pin that is newer than
+// the worker is for another version, or no longer has a tool that it started with.
+func (p *pins) retireIfOutdated(w *startedWorker, config *Config) {
+	was, is := w.target.pin(), config.pinOf(w.key.Upstream)
+	if is == nil || is == was || is.Fault != nil {
+		return
+	}
+	lost := func(tool *mcp.Item) bool {
+		return !is.Allows(tool, w.target.secrets) && (was == nil || was.Allows(tool, w.target.secrets))
+	}
+	if is.Package.Name != "" && is.Package.Name == w.version.Name && is.Package != w.version || w.tools != nil && slices.ContainsFunc(w.tools.Items, lost) {
+		p.manager.Pool.Retire(w.key)
+	}
+}
 
 // problems says what is withheld, for `status`.
-func (p *pins) problems() []string { return nil }
+func (p *pins) problems() (lines []string) {
+	config := p.manager.Config()
+	if fault := config.Pins.Fault(); fault != nil {
+		return []string{fmt.Sprintf("every upstream is withheld, since %v", fault)}
+	}
+	for _, key := range config.Pins.Unused(config.Profile) {
+		lines = append(lines, fmt.Sprintf("the lock file pins %+.80q, which is not in the profile; if you have renamed it, pin it again, and then `sluice unpin` the old key", key))
+	}
+	for _, u := range config.Profile.Upstreams {
+		if !u.Disabled {
+			lines = append(lines, p.describe(config.Entry(u.Key), nil, nil)...)
+		}
+	}
+	return lines
+}
+
+// describe says what a pin withholds of the lists that a server starts with, of those that its workers have now, and of l unless that is nil.
+func (p *pins) describe(e *Entry, l *Listing, secrets pin.Secrets) (lines []string) {
+	if e.Pin == nil || e.Pin.Fault != nil {
+		return nil
+	}
+	var withheld pin.Withheld
+	if l != nil {
+		withheld.Add(e.Pin, l.Hello, l.List, secrets)
+	}
+	p.seen.Load(p.manager.Config().Profile, e.Upstream).AddWithheld(&withheld, e.Pin)
+	for key, value := range p.running.Range {
+		if w, worker := key.(*conn.Conn), value.(*startedWorker); w.Upstream() == e.Key && p.manager.Pool.Peek(worker.key) == w {
+			tools, _ := w.Lists.Known(mcp.Tools)
+			withheld.Add(e.Pin, &w.Hello, tools, worker.target.secrets)
+		}
+	}
+	if !withheld.Empty() {
+		lines = append(lines, withheld.Describe(e.Key))
+	}
+	if problem := versionProblem(e); problem != "" {
+		lines = append(lines, problem)
+	}
+	return lines
+}
+
+// versionProblem says how an entry's command is at odds with its pinned version, or is empty.
+func versionProblem(e *Entry) string {
+	pinned := e.Pin.Package
+	if pinned == (pin.Package{}) {
+		return ""
+	}
+	if _, held := pkgcmd.Hold(e.Command, e.Args, pinned.Name, pinned.Version); !held {
+		return fmt.Sprintf("upstream %s is pinned to %s, which its command no longer names, so no version is held; `sluice pin %[1]s` pins it anew", e.Key, termtext.Visible(pinned.String()))
+	}
+	if written := writtenVersion(e.Upstream); written.Version != "" && written != pinned {
+		return fmt.Sprintf("upstream %s asks for version %s, and starts at the pinned %s; `sluice pin %[1]s --update` moves the pin", e.Key, written.Version, pinned.Version)
+	}
+	return ""
+}

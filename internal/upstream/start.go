@@ -24,6 +24,9 @@ type plan struct {
 	patient bool
 	output  *conn.Tail
 	dialed  func(conn.Transport) // if set, is told of each process
+	place   pool.Key             // zero unless the worker is for the pool
+	// unrecorded keeps what it lists out of what has been seen of the upstream.
+	unrecorded bool
 }
 
 // longestStart is the startup timeout of a patient plan.
@@ -42,8 +45,9 @@ func (m *Manager) want(c Caller, t *Target, shared bool, client mcp.Client, list
 	p := t.plan(&c, shared, client)
 	client.Probing = false // a later trial is no probe
 	p.patient, p.output = c.Connect && !shared && t.Entry.AgentTimesStart, new(conn.Tail)
+	p.place = t.key(&c, shared)
 	return pool.Want{
-		Key: t.key(&c, shared), Environment: t.environment(), Session: c.Label, Agent: c.Agent, Directory: t.launch.Dir,
+		Key: p.place, Environment: t.environment(), Session: c.Label, Agent: c.Agent, Directory: t.launch.Dir,
 		Launch: t.launch, Shell: c.Shell,
 		ListOnly: listOnly, Output: p.output, Stderr: c.Stderr,
 		Start: func(ctx context.Context) (w *conn.Conn, err error) {
@@ -139,10 +143,11 @@ func (m *Manager) catalogKey(p plan) (*catalog.Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &catalog.Key{
+	key := &catalog.Key{
 		Upstream: p.Entry.Key, Process: p.Entry.Process, Identity: p.launch.Identity, Portable: p.launch.Portable,
 		Executable: program, Files: files, Client: p.client.Name(), Era: p.client.Era(), Capabilities: p.client.Capabilities.With(), Secrets: p.secrets(),
-	}, nil
+	}
+	return key, p.pinKey(key)
 }
 
 // firstEra returns the era in which to open a server: the profile's, else the one that it spoke before, else the client's.
@@ -160,8 +165,9 @@ func (m *Manager) start(ctx context.Context, p plan) (*conn.Conn, error) {
 		return nil, err
 	}
 	u := p.Entry
+	launch, _ := p.held()
 	dial := func(log io.Writer) (conn.Transport, error) {
-		transport, err := m.launcher.Dial(u.Upstream, p.launch, log)
+		transport, err := m.launcher.Dial(u.Upstream, launch, log)
 		if err == nil && p.dialed != nil {
 			p.dialed(transport)
 		}
@@ -177,7 +183,7 @@ func (m *Manager) start(ctx context.Context, p plan) (*conn.Conn, error) {
 	}
 	dropIfChanged := m.packages.watch(p.Target)
 	w, err := conn.Start(ctx, spec)
-	dropIfChanged()
+	version := dropIfChanged()
 	if errors.Is(err, conn.ErrLegacy) {
 		m.catalog.SetEra(key, mcp.Legacy)
 	}
@@ -187,6 +193,7 @@ func (m *Manager) start(ctx context.Context, p plan) (*conn.Conn, error) {
 	if w.Hello.Era != spec.Era {
 		m.catalog.SetEra(key, w.Hello.Era)
 	}
+	m.pins.started(p, w, version)
 	_, filesAfter, _ := m.launcher.Fingerprint(p.launch) // if the program has gone, no key will match
 	if u.NoCache || m.catalog.Put(key, filesAfter, w.Hello, w.Lists.Fresh()) {
 		m.listsChanged(u.Key)

@@ -35,11 +35,17 @@ func (c *command) discover(ctx context.Context, s *broker.Session) error {
 		}
 	}
 	results, err := c.gather(ctx, v)
+	for i, r := range results {
+		if r.Err == nil { // a worker that still runs would give an empty list, and no reason
+			results[i].Err = r.Entry.LockFault()
+		}
+	}
 	switch {
 	case err != nil:
 		return err
 	case !v.Merged() && len(results) == 0:
 		return failure.Removed(c.Upstream)
+	case c.Op == control.OpInspect && !v.Merged() && failure.Is(results[0].Err, failure.NeedsLogin): // its listing says so
 	case !v.Merged() && results[0].Err != nil:
 		return results[0].Err
 	case c.Op == control.OpDescribe:
@@ -102,7 +108,7 @@ func (c *command) listing(v *view.View, r upstream.Result) control.Listing {
 	}
 	items := r.List.Items
 	if l.Description = r.Entry.Description; c.Op == control.OpInspect {
-		l.Problems = r.List.Problems
+		l.Problems, l.Withheld = r.List.Problems, v.Withheld(r.Listing, shell)
 	} else {
 		items = v.Visible(r.Listing, mcp.Tools, shell)
 	}

@@ -28,7 +28,7 @@ func (v *View) Hello(ctx context.Context, client mcp.Client) (hello *mcp.Hello, 
 	if err != nil {
 		return nil, false, err
 	}
-	return l.Hello, v.Extended(l, client), nil
+	return v.owner.Handshake(l), v.Extended(l, client), nil
 }
 
 // Open is Hello for initialize and server/discover. On a `connect` to one
@@ -50,7 +50,7 @@ func (v *View) Open(ctx context.Context, client mcp.Client) (hello *mcp.Hello, e
 	if err != nil {
 		return nil, false, err
 	}
-	return l.Hello, v.Extended(l, client), nil
+	return v.owner.Handshake(l), v.Extended(l, client), nil
 }
 
 func (v *View) listSole(ctx context.Context, client mcp.Client, kind mcp.Kind) (*upstream.Listing, error) {

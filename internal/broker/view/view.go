@@ -138,7 +138,7 @@ func (v *View) Route(client mcp.Client, kind mcp.Kind, name string) (*upstream.B
 	return nil, noSuch(kind, name, names)
 }
 
-// Decide applies an upstream's policy to a call from this session. The item is nil until the tool's listing is known.
+// Decide applies an upstream's policy and pin to a call from this session. The item is nil until the tool's listing is known.
 func (v *View) Decide(e *upstream.Entry, tool string, item *mcp.Item, arguments []byte) (policy.Decision, error) {
 	return v.decide(e, item, policy.Call{Tool: tool, Arguments: arguments})
 }
@@ -153,7 +153,13 @@ func (v *View) decide(e *upstream.Entry, item *mcp.Item, call policy.Call) (poli
 	if call.Agent, call.Transport, call.Upstream = v.owner.Agent, string(v.transport), e.Key; item != nil {
 		call.Hints, call.Listed = item.Hints, true
 	}
-	return e.Policy.Decide(call)
+	decision, err := e.Policy.Decide(call)
+	if err == nil && e.Pin != nil {
+		if withheld := v.owner.Withholds(e, item); withheld != nil {
+			return policy.Decision{}, withheld
+		}
+	}
+	return decision, err
 }
 
 // Extended reports whether tasks, extensions and experiments pass between the client and the server.
@@ -169,11 +175,12 @@ func (v *View) rendering(l *upstream.Listing, client mcp.Client) mcp.View {
 	return r
 }
 
-// Visible returns the items that selection and policy let the session use.
+// Visible returns the items that selection, policy and pins let the session use.
 func (v *View) Visible(l *upstream.Listing, kind mcp.Kind, client mcp.Client) []*mcp.Item {
 	if kind != mcp.Tools {
 		return l.List.Items
 	}
+	v.owner.Saw(l, client)
 	rendering, tools := v.rendering(l, client), make([]*mcp.Item, 0, len(l.List.Items))
 	for _, tool := range l.List.Items {
 		if rendering.Shows(tool) && (!tool.AppOnly || !v.owner.Shell) && v.selection().includesTool(l.Entry.Key, tool.Name) && v.Hides(l.Entry, tool.Name, tool) == nil {
@@ -183,9 +190,19 @@ func (v *View) Visible(l *upstream.Listing, kind mcp.Kind, client mcp.Client) []
 	return tools
 }
 
+// Withheld describes, for the host, what a pin keeps from the clients of a listing's upstream.
+func (v *View) Withheld(l *upstream.Listing, client mcp.Client) []string {
+	v.owner.Saw(l, client)
+	return v.owner.Withheld(l)
+}
+
 // FindTool returns a listed tool that this kind of client can call.
 func (v *View) FindTool(l *upstream.Listing, name string, client mcp.Client) (*mcp.Item, error) {
-	switch tool := l.List.Find(name); {
+	tool := l.List.Find(name)
+	if e := l.Entry; tool != nil && e.Pin != nil && v.owner.Withholds(e, tool) != nil { // so that the user can review it
+		v.owner.Saw(l, client)
+	}
+	switch {
 	case tool == nil:
 		return nil, v.noTool(l, name, client)
 	case tool.AppOnly && v.owner.Shell:

@@ -34,6 +34,8 @@ type Key struct {
 	Client       string
 	// Secrets are kept out of the file, and put back when it is read.
 	Secrets []profile.Var
+	// Outdated, if it is set, says which entries count as missing.
+	Outdated func(*Entry) bool
 }
 
 // Files describes files, such as a script, by the place of the argument that names each.
@@ -125,6 +127,13 @@ func (c *Cache) name(k *Key, sort string, identity [32]byte, more ...[]byte) str
 
 // Get returns the entry for k, one that other directories or clients agree on, or nil.
 func (c *Cache) Get(k *Key) *Entry {
+	if e := c.find(k); e != nil && (k.Outdated == nil || !k.Outdated(e)) {
+		return e
+	}
+	return nil
+}
+
+func (c *Cache) find(k *Key) *Entry {
 	if r := c.store.load(c.Name(k), k); r != nil {
 		return &r.entry
 	}

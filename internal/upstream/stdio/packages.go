@@ -33,3 +33,24 @@ func (l *Launcher) Renew(ctx context.Context, u *profile.Upstream, how *profile.
 	case <-ctx.Done():
 	}
 }
+
+// Version asks the launcher for a version of its package. What that prints on stderr goes to log.
+func (l *Launcher) Version(ctx context.Context, how *profile.Launch, q launch.Inquiry, log io.Writer) (string, error) {
+	const longestAnswer = 1 << 20
+	command, err := q.Command(how)
+	if err != nil {
+		return "", err
+	}
+	t, err := l.start(command, how, log)
+	if err != nil {
+		return "", err
+	}
+	defer t.process.Stdout.Close()
+	defer t.Close()
+	defer context.AfterFunc(ctx, t.process.Kill)()
+	output, _ := io.ReadAll(io.LimitReader(t.process.Stdout, longestAnswer)) // what was cut short names no version
+	if ctx.Err() != nil {
+		return "", context.Cause(ctx)
+	}
+	return q.Version(output)
+}
