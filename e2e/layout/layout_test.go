@@ -17,6 +17,7 @@ var layoutRows = []string{
 	"version text/suggest text/termtext protocol/jsonrpc sys/proc sys/ipc sys/privfile sys/wsl pkgcmd",
 	"policy secret textedit known connectlog",
 	"control profile protocol/mcp audit tools/tooldoc",
+	"httpenv",
 	"auth pin example profile/paths profile/edit upstream/conn upstream/catalog upstream/stdio/launch tools/search tools/toolargs skill agents/config",
 	"audit/summary service agents/inventory",
 	"profile/lastgood upstream/stdio upstream/remote upstream/conntest upstream/pool upstream/qualify agents/migrate doctor",

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
 
+	"sluice/internal/httpenv"
 	"sluice/internal/secret"
 	"sluice/internal/sys/privfile"
 )
@@ -53,7 +54,8 @@ type login struct {
 type tokens struct {
 	Access  string `json:"access"`
 	Refresh string `json:"refresh,omitempty"`
-	// RefreshAt is shortly before Access expires, or zero if the server did not say when it does.
+	// Expires is zero if the server did not say. RefreshAt is shortly before it.
+	Expires   time.Time `json:"expires,omitzero"`
 	RefreshAt time.Time `json:"refresh_at,omitzero"`
 }
 
@@ -160,7 +162,7 @@ func (a *account) lock(ctx context.Context) (unlock func(), err error) {
 }
 
 // logout deletes before it revokes, so that no refresh can follow the revocation.
-func (a *account) logout(ctx context.Context) (Outcome, error) {
+func (a *account) logout(ctx context.Context, network httpenv.Settings) (Outcome, error) {
 	if !a.exists() {
 		return Outcome{}, nil
 	}
@@ -180,7 +182,7 @@ func (a *account) logout(ctx context.Context) (Outcome, error) {
 	case old.Tokens.Access == "":
 		return Outcome{}, nil
 	}
-	return Outcome{true, revoke(ctx, old)}, nil
+	return Outcome{true, revoke(ctx, network, old)}, nil
 }
 
 func remove(path string) error {

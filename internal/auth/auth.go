@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"sluice/internal/httpenv"
 	"sluice/internal/profile"
 	"sluice/internal/secret"
 	"sluice/internal/sys/privfile"
@@ -61,15 +62,19 @@ func (l *Logins) account(key string) *account {
 
 // Authorize returns base with the upstream's token added to each request. A request that gets 401 is
 // sent again after a refresh, for which it needs GetBody. It fails with a *LoginError or a *TokenError in
-// place of any 401, and of a 403 that asks for more scope.
+// place of any 401, and of a 403 that asks for more scope. If base has a method Settings, refreshes go by those.
 func (l *Logins) Authorize(u *profile.Upstream, e *profile.Endpoint, base http.RoundTripper) http.RoundTripper {
 	server, err := url.Parse(e.URL)
 	if err != nil {
 		return base // no request can be made for it
 	}
+	var network httpenv.Settings
+	if caller, ok := base.(interface{ Settings() httpenv.Settings }); ok {
+		network = caller.Settings()
+	}
 	return &bearer{
 		base: base, server: server, remote: u.Remote, ownHeader: hasAuthorization(e.Headers),
-		refresher: refresher{account: l.account(u.Key), urlDigest: digest(e.URL), oauth: e.OAuth, running: &l.refreshes},
+		refresher: refresher{account: l.account(u.Key), urlDigest: digest(e.URL), oauth: e.OAuth, network: network, running: &l.refreshes},
 	}
 }
 
@@ -105,9 +110,9 @@ type Outcome struct {
 }
 
 // Logout forgets an upstream's login and then revokes it, whatever its URL is now.
-func (l *Logins) Logout(ctx context.Context, u *profile.Upstream) (Outcome, error) {
+func (l *Logins) Logout(ctx context.Context, u *profile.Upstream, network httpenv.Settings) (Outcome, error) {
 	a := l.account(u.Key)
-	outcome, err := a.logout(ctx)
+	outcome, err := a.logout(ctx, network)
 	if err == nil && outcome.LoggedIn && u.Remote != nil {
 		err = a.recordDemand(u.Remote, demand{})
 	}
@@ -116,7 +121,7 @@ func (l *Logins) Logout(ctx context.Context, u *profile.Upstream) (Outcome, erro
 
 // Forget deletes the login of an upstream that is being removed, and revokes it if its server answers soon.
 func (l *Logins) Forget(key string) error {
-	_, err := l.account(key).logout(context.Background())
+	_, err := l.account(key).logout(context.Background(), httpenv.From(os.Environ()))
 	return err
 }
 

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 
+	"sluice/internal/httpenv"
 	"sluice/internal/profile"
 )
 
@@ -25,12 +26,12 @@ type bearer struct {
 
 func (b *bearer) RoundTrip(req *http.Request) (*http.Response, error) {
 	switch {
-	case !sameOrigin(req.URL, b.server):
+	case !httpenv.SameOrigin(req.URL, b.server):
 		return b.base.RoundTrip(req)
 	case b.ownHeader:
 		return b.sendWithoutLogin(req, "the server refused the Authorization header that the profile gives (HTTP %d); "+
 			"correct it, or remove it to use a login instead")
-	case !confidential(b.server):
+	case !httpenv.Confidential(b.server):
 		return b.sendWithoutLogin(req, "the server asks for credentials (HTTP %d), which plain http carries only to this machine; use https")
 	}
 	token, err := b.refresher.current(req.Context())
@@ -54,7 +55,11 @@ func (b *bearer) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, b.needsLogin(req.Context(), token, d, b.scopeError(d.StepUp))
 		}
 		if renewals == maxRenewals {
-			return nil, b.needsLogin(req.Context(), token, d, &LoginError{b.refresher.account.key, "the server refuses even a new token"})
+			err := &LoginError{b.refresher.account.key, "the server refuses even a new token"}
+			if req.Method != http.MethodPost { // a server may refuse every stream or DELETE, and still take calls
+				return nil, err
+			}
+			return nil, b.needsLogin(req.Context(), token, d, err)
 		}
 		renewed, err := b.refresher.renew(req.Context(), token)
 		if err != nil {

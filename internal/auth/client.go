@@ -62,7 +62,7 @@ func configuredClient(o profile.OAuth, meta *oauthex.AuthServerMeta) (c client, 
 }
 
 // register makes a client by RFC 7591.
-func register(ctx context.Context, z zone, meta *oauthex.AuthServerMeta, redirect string, scopes []string) (client, error) {
+func register(ctx context.Context, g guard, meta *oauthex.AuthServerMeta, redirect string, scopes []string) (client, error) {
 	const remedy = "register an application there, and give the upstream its `oauth.client_id` and `oauth.callback_port`"
 	if meta.RegistrationEndpoint == "" {
 		return client{}, fmt.Errorf("%s does not let clients register themselves; %s", originOf(meta.Issuer), remedy)
@@ -77,11 +77,11 @@ func register(ctx context.Context, z zone, meta *oauthex.AuthServerMeta, redirec
 	if methods := meta.TokenEndpointAuthMethodsSupported; len(methods) > 0 && !slices.Contains(methods, noSecret) {
 		wanted.TokenEndpointAuthMethod = secretMethod(methods)
 	}
-	got, err := oauthex.RegisterClient(ctx, meta.RegistrationEndpoint, wanted, guardedClient(z))
+	got, err := oauthex.RegisterClient(ctx, meta.RegistrationEndpoint, wanted, g.client())
 	if errors.As(err, new(*oauthex.ClientRegistrationError)) && wanted.Scope != "" {
 		// Some servers give a client only the scopes that it registers, and others refuse a resource's scopes here.
 		wanted.Scope = ""
-		got, err = oauthex.RegisterClient(ctx, meta.RegistrationEndpoint, wanted, guardedClient(z))
+		got, err = oauthex.RegisterClient(ctx, meta.RegistrationEndpoint, wanted, g.client())
 	}
 	if refused, ok := errors.AsType[*oauthex.ClientRegistrationError](err); ok {
 		return client{}, fmt.Errorf("%s refused to register Sluice (%.300q); %s", originOf(meta.Issuer), strings.TrimSpace(refused.ErrorCode+" "+refused.ErrorDescription), remedy)

@@ -14,6 +14,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"sluice/internal/httpenv"
 )
 
 const maxDocumentBytes = 1 << 20
@@ -23,7 +25,7 @@ var errNoDocument = errors.New("publishes no OAuth metadata")
 
 // fetchFirst returns the first JSON document that the addresses have. The SDK's own fetchers refuse
 // every private IP address, even an upstream's own, and a resource that is named by a prefix of its URL.
-func fetchFirst[Document any](ctx context.Context, z zone, addresses []string) (*Document, error) {
+func fetchFirst[Document any](ctx context.Context, g guard, addresses []string) (*Document, error) {
 	var trouble error // a server that is failing must not be taken for one without metadata
 	for _, address := range addresses {
 		req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
@@ -31,7 +33,7 @@ func fetchFirst[Document any](ctx context.Context, z zone, addresses []string) (
 			return nil, unreachable(address, err)
 		}
 		req.Header.Set("Accept", "application/json")
-		resp, err := guardedClient(z).Do(req)
+		resp, err := g.client().Do(req)
 		if err != nil {
 			return nil, unreachable(address, err)
 		}
@@ -63,13 +65,13 @@ func wellKnown(u *url.URL, name string) string {
 }
 
 // describeResource returns the server's RFC 9728 metadata, from the address that it named or else from the well-known ones.
-func describeResource(ctx context.Context, z zone, server *url.URL, named string) (*oauthex.ProtectedResourceMetadata, error) {
+func describeResource(ctx context.Context, g guard, server *url.URL, named string) (*oauthex.ProtectedResourceMetadata, error) {
 	const name = "oauth-protected-resource"
 	addresses := []string{wellKnown(server, name), wellKnown(&url.URL{Scheme: server.Scheme, Host: server.Host}, name)}
 	if named != "" {
 		addresses = slices.Insert(addresses, 0, named)
 	}
-	resource, err := fetchFirst[oauthex.ProtectedResourceMetadata](ctx, z, slices.Compact(addresses))
+	resource, err := fetchFirst[oauthex.ProtectedResourceMetadata](ctx, g, slices.Compact(addresses))
 	switch {
 	case err != nil:
 		return nil, err
@@ -84,30 +86,30 @@ func describeResource(ctx context.Context, z zone, server *url.URL, named string
 // covers reports whether a resource identifier is the server's URL or a parent of it.
 func covers(resource string, server *url.URL) bool {
 	u, err := url.Parse(resource)
-	return err == nil && sameOrigin(u, server) && u.Fragment == "" && strings.HasPrefix(server.Path+"/", strings.TrimSuffix(u.Path, "/")+"/")
+	return err == nil && httpenv.SameOrigin(u, server) && u.Fragment == "" && strings.HasPrefix(server.Path+"/", strings.TrimSuffix(u.Path, "/")+"/")
 }
 
 // describeIssuer returns an authorization server's metadata, by RFC 8414 or OpenID Connect Discovery, if a login there is safe.
-func describeIssuer(ctx context.Context, z zone, issuer string) (*oauthex.AuthServerMeta, error) {
+func describeIssuer(ctx context.Context, g guard, issuer string) (*oauthex.AuthServerMeta, error) {
 	u, err := url.Parse(issuer)
 	if err == nil {
-		err = z.admitURL(u)
+		err = g.upstream.admitURL(u)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the authorization server is refused: %w", err)
 	}
 	const openID = "openid-configuration"
 	addresses := []string{wellKnown(u, "oauth-authorization-server"), wellKnown(u, openID), strings.TrimSuffix(issuer, "/") + "/.well-known/" + openID}
-	meta, err := fetchFirst[oauthex.AuthServerMeta](ctx, z, slices.Compact(addresses))
+	meta, err := fetchFirst[oauthex.AuthServerMeta](ctx, g, slices.Compact(addresses))
 	if errors.Is(err, errNoDocument) {
 		return nil, fmt.Errorf("%s %w", originOf(issuer), err)
 	} else if err != nil {
 		return nil, err
 	}
-	return meta, checkIssuer(meta, z, issuer)
+	return meta, checkIssuer(meta, g, issuer)
 }
 
-func checkIssuer(meta *oauthex.AuthServerMeta, z zone, issuer string) error {
+func checkIssuer(meta *oauthex.AuthServerMeta, g guard, issuer string) error {
 	// Both spellings give the same well-known address, so neither can stand for another server.
 	if strings.TrimSuffix(meta.Issuer, "/") != strings.TrimSuffix(issuer, "/") {
 		return fmt.Errorf("the metadata of the authorization server %.200q claims to be that of %.200q, so it is refused", issuer, meta.Issuer)
@@ -118,7 +120,7 @@ func checkIssuer(meta *oauthex.AuthServerMeta, z zone, issuer string) error {
 	for _, endpoint := range []struct{ name, address string }{{"login page", meta.AuthorizationEndpoint}, {"token endpoint", meta.TokenEndpoint}} {
 		u, err := url.Parse(endpoint.address)
 		if err == nil {
-			err = z.admitURL(u)
+			err = g.upstream.admitURL(u)
 		}
 		if err != nil {
 			return fmt.Errorf("the %s of %s is refused: %w", endpoint.name, originOf(issuer), err)

@@ -8,9 +8,9 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"strings"
 	"time"
 
+	"sluice/internal/httpenv"
 	"sluice/internal/profile"
 )
 
@@ -77,7 +77,7 @@ func (z zone) admitURL(u *url.URL) error {
 	if err := z.admit(zoneOfHost(u.Hostname()), u.Hostname()); err != nil {
 		return err
 	}
-	if !confidential(u) {
+	if !httpenv.Confidential(u) {
 		return errors.New("a login uses plain http only on this machine")
 	}
 	return nil
@@ -95,48 +95,44 @@ func admitDial[Conn any](z zone, control *func(network, address string, _ Conn) 
 	}
 }
 
-// guard is the transport to the addresses that an upstream in a zone has named.
-type guard struct{ upstream zone }
+// newTransport keeps no connection, since requests are rare and one that failed on a stale connection could not safely be sent again.
+func newTransport(network httpenv.Settings) *http.Transport {
+	transport := network.NewTransport(network.Roots())
+	transport.DisableKeepAlives = true
+	return transport
+}
+
+// guard is the transport to the addresses that an upstream has named.
+type guard struct {
+	upstream zone
+	network  httpenv.Settings
+}
 
 func (g guard) RoundTrip(req *http.Request) (*http.Response, error) {
-	proxy, err := http.ProxyFromEnvironment(req)
+	transport := newTransport(g.network)
+	proxy, err := transport.Proxy(req)
 	if err = cmp.Or(g.upstream.admitURL(req.URL), err); err != nil {
 		if req.Body != nil {
 			_ = req.Body.Close()
 		}
 		return nil, err
 	}
-	var dialer net.Dialer
 	if proxy == nil { // the user's own proxy may be anywhere, and it resolves the names
+		var dialer net.Dialer
 		admitDial(g.upstream, &dialer.Control)
+		transport.DialContext = dialer.DialContext
 	}
-	// Requests are rare, and one that failed on a stale connection could not safely be sent again.
-	transport := http.Transport{Proxy: http.ProxyURL(proxy), DialContext: dialer.DialContext, DisableKeepAlives: true}
 	return transport.RoundTrip(req)
 }
 
-func guardedClient(upstream zone) *http.Client {
-	return &http.Client{Transport: guard{upstream}, Timeout: requestTimeout, CheckRedirect: func(req *http.Request, via []*http.Request) error {
+func (g guard) client() *http.Client {
+	return &http.Client{Transport: g, Timeout: requestTimeout, CheckRedirect: func(req *http.Request, via []*http.Request) error {
 		// Only metadata may lie elsewhere. A POST carries credentials.
-		if first := via[0]; len(via) > maxRedirects || first.Method != http.MethodGet && (req.Method != first.Method || !sameOrigin(req.URL, first.URL)) {
+		if first := via[0]; len(via) > maxRedirects || first.Method != http.MethodGet && (req.Method != first.Method || !httpenv.SameOrigin(req.URL, first.URL)) {
 			return http.ErrUseLastResponse
 		}
 		return nil
 	}}
-}
-
-// confidential reports whether a credential may be sent to a URL.
-func confidential(u *url.URL) bool { return u.Scheme == "https" || profile.IsLoopback(u.Hostname()) }
-
-func sameOrigin(a, b *url.URL) bool {
-	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && portOf(a) == portOf(b)
-}
-
-func portOf(u *url.URL) string {
-	if u.Scheme == "https" {
-		return cmp.Or(u.Port(), "443")
-	}
-	return cmp.Or(u.Port(), "80")
 }
 
 // originOf returns what a message may show of a URL, whose other parts may hold a secret.

@@ -13,6 +13,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 	"golang.org/x/oauth2"
 
+	"sluice/internal/httpenv"
 	"sluice/internal/profile"
 	"sluice/internal/secret"
 )
@@ -37,8 +38,8 @@ type User interface {
 }
 
 // Login runs the authorization code flow, and stores its tokens. If it fails, an earlier login stands.
-func (l *Logins) Login(ctx context.Context, u *profile.Upstream, e *profile.Endpoint, user User) error {
-	f := &flow{account: l.account(u.Key), remote: u.Remote, endpoint: e}
+func (l *Logins) Login(ctx context.Context, u *profile.Upstream, e *profile.Endpoint, network httpenv.Settings, user User) error {
+	f := &flow{account: l.account(u.Key), remote: u.Remote, endpoint: e, guard: guard{network: network}}
 	if err := f.discover(ctx); err != nil {
 		return err
 	}
@@ -71,6 +72,7 @@ type flow struct {
 	account  *account
 	remote   *profile.Remote
 	endpoint *profile.Endpoint
+	guard    guard
 
 	demand   demand
 	resource *oauthex.ProtectedResourceMetadata
@@ -87,33 +89,34 @@ func (f *flow) discover(ctx context.Context) error {
 		return errors.New("its `url` is not valid once the references are filled in")
 	case hasAuthorization(f.endpoint.Headers):
 		return errors.New("the profile gives it an Authorization header, so it needs no login; remove the header to use one")
-	case !confidential(server):
+	case !httpenv.Confidential(server):
 		return errors.New("plain http carries a token only to this machine; give it an https `url`")
 	}
-	probed, err := probe(ctx, server, f.endpoint.Headers)
+	probed, err := probe(ctx, f.guard.network, server, f.endpoint.Headers)
 	if err != nil {
 		return err
 	}
+	f.guard.upstream = probed.zone
 	stored, _ := f.account.demand(f.remote)
 	f.demand = stored.and(probed.demand)
-	f.resource, err = describeResource(ctx, probed.zone, server, f.demand.MetadataURL)
+	f.resource, err = describeResource(ctx, f.guard, server, f.demand.MetadataURL)
 	if errors.Is(err, errNoDocument) {
-		return f.discoverAtOrigin(ctx, server, probed)
+		return f.discoverAtOrigin(ctx, server, probed.status)
 	} else if err != nil {
 		return err
 	}
-	return f.chooseIssuer(ctx, probed.zone)
+	return f.chooseIssuer(ctx)
 }
 
-// discoverAtOrigin is for a server of revision 2025-03-26, which is its own authorization server.
-func (f *flow) discoverAtOrigin(ctx context.Context, server *url.URL, probed probeResult) error {
+// discoverAtOrigin is for a server of revision 2025-03-26, which is its own authorization server. The status is the probe's.
+func (f *flow) discoverAtOrigin(ctx context.Context, server *url.URL, status int) error {
 	origin := originOf(f.endpoint.URL)
 	f.resource = &oauthex.ProtectedResourceMetadata{Resource: origin, AuthorizationServers: []string{origin}}
 	if !hasReference(f.remote) { // the link is printed, and must hold no secret
 		f.resource.Resource += server.EscapedPath()
 	}
-	err := f.chooseIssuer(ctx, probed.zone)
-	switch status := probed.status; {
+	err := f.chooseIssuer(ctx)
+	switch {
 	case !errors.Is(err, errNoDocument):
 		return err
 	case status/100 == 2 || status == http.StatusBadRequest: // the probe names no session, which many servers refuse
@@ -121,17 +124,17 @@ func (f *flow) discoverAtOrigin(ctx context.Context, server *url.URL, probed pro
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return fmt.Errorf("%w; if the server takes an API key, put that in the upstream's `headers`", err)
 	}
-	return fmt.Errorf("%w, and its MCP endpoint answers HTTP %d; check the upstream's `url`", err, probed.status)
+	return fmt.Errorf("%w, and its MCP endpoint answers HTTP %d; check the upstream's `url`", err, status)
 }
 
 // chooseIssuer takes the first of the resource's authorization servers that can be used.
-func (f *flow) chooseIssuer(ctx context.Context, z zone) (first error) {
+func (f *flow) chooseIssuer(ctx context.Context) (first error) {
 	for _, issuer := range f.resource.AuthorizationServers[:min(3, len(f.resource.AuthorizationServers))] {
-		meta, err := describeIssuer(ctx, z, issuer)
+		meta, err := describeIssuer(ctx, f.guard, issuer)
 		if err == nil {
 			f.issuer = meta
 			f.next = login{
-				URLDigest: digest(f.endpoint.URL), Zone: z, Resource: f.resource.Resource,
+				URLDigest: digest(f.endpoint.URL), Zone: f.guard.upstream, Resource: f.resource.Resource,
 				Issuer: meta.Issuer, TokenEndpoint: meta.TokenEndpoint, RevocationEndpoint: meta.RevocationEndpoint,
 			}
 			return nil
@@ -182,7 +185,7 @@ func (f *flow) chooseClient(ctx context.Context, redirect string) (client, error
 	}
 	c := f.former.Client
 	if c.Redirect != redirect || !containsAll(f.former.Scopes, f.next.Scopes) || !c.Expires.IsZero() && time.Until(c.Expires) < 24*time.Hour {
-		return register(ctx, f.next.Zone, f.issuer, redirect, f.next.Scopes)
+		return register(ctx, f.guard, f.issuer, redirect, f.next.Scopes)
 	}
 	// A server that has forgotten the client tells only the browser. So unless this login succeeds, the next registers again.
 	return c, f.account.update(ctx, func(l login) login {
@@ -219,7 +222,7 @@ func (f *flow) authorize(ctx context.Context, back *callback, user User) (tokens
 	if err := f.checkAnswer(answer); err != nil {
 		return tokens{}, err
 	}
-	t, err := requestTokens(ctx, f.next, url.Values{
+	t, err := requestTokens(ctx, f.guard.network, f.next, url.Values{
 		"grant_type": {"authorization_code"}, "code": {answer.Get("code")}, "code_verifier": {verifier}, "redirect_uri": {back.redirect},
 	})
 	if err != nil {
@@ -260,7 +263,7 @@ func (f *flow) save(ctx context.Context) error {
 	}
 	// With the same client, a server may revoke the new tokens along with the old.
 	if old.Tokens.Access != "" && (old.Issuer != f.next.Issuer || old.Client.ID != f.next.Client.ID) {
-		_ = revoke(ctx, old) // nobody has those tokens any more
+		_ = revoke(ctx, f.guard.network, old) // nobody has those tokens any more
 	}
 	return f.account.clearDemand()
 }

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 
+	"sluice/internal/httpenv"
 	"sluice/internal/profile"
 )
 
@@ -23,9 +24,10 @@ type probeResult struct {
 }
 
 // probe asks the server without a token. A server that has only HTTP+SSE may refuse a POST before it looks for one.
-func probe(ctx context.Context, server *url.URL, headers []profile.Var) (result probeResult, err error) {
+func probe(ctx context.Context, network httpenv.Settings, server *url.URL, headers []profile.Var) (result probeResult, err error) {
 	result.zone = zoneOfHost(server.Hostname())
-	if proxy, _ := http.ProxyFromEnvironment(&http.Request{URL: server}); proxy == nil {
+	transport := newTransport(network)
+	if proxy, _ := transport.Proxy(&http.Request{URL: server}); proxy == nil {
 		// The address that answers counts, since a second look-up of the name could give another.
 		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
 			if peer, err := netip.ParseAddrPort(info.Conn.RemoteAddr().String()); err == nil {
@@ -34,10 +36,10 @@ func probe(ctx context.Context, server *url.URL, headers []profile.Var) (result 
 		}})
 	}
 	client := http.Client{
-		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true},
+		Transport: transport,
 		Timeout:   requestTimeout,
 		CheckRedirect: func(req *http.Request, via []*http.Request) error {
-			if len(via) > maxRedirects || !sameOrigin(req.URL, server) {
+			if len(via) > maxRedirects || !httpenv.SameOrigin(req.URL, server) {
 				return http.ErrUseLastResponse
 			}
 			return nil

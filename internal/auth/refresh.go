@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"sluice/internal/httpenv"
 	"sluice/internal/profile"
 )
 
@@ -40,6 +41,7 @@ type refresher struct {
 	account   *account
 	urlDigest string
 	oauth     profile.OAuth
+	network   httpenv.Settings
 	running   *refreshes
 }
 
@@ -62,8 +64,11 @@ func (r *refresher) current(ctx context.Context) (string, error) {
 		return t.Access, nil
 	}
 	token, err := r.renew(ctx, t.Access)
-	if isLoginError(err) {
+	switch {
+	case isLoginError(err):
 		return "", nil // the server's answer will say what a login must ask for
+	case errors.As(err, new(*TokenError)) && time.Now().Before(t.Expires):
+		return t.Access, nil
 	}
 	return token, err
 }
@@ -147,7 +152,7 @@ func (r *refresher) request(l login) (login, error) {
 	if l.Client.ID == r.oauth.ClientID {
 		l.Client = l.Client.withSecret(r.oauth.ClientSecret) // the profile's may have been rotated
 	}
-	renewed, err := requestTokens(context.Background(), l, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {l.Tokens.Refresh}})
+	renewed, err := requestTokens(context.Background(), r.network, l, url.Values{"grant_type": {"refresh_token"}, "refresh_token": {l.Tokens.Refresh}})
 	refusal, refused := errors.AsType[*refusal](err)
 	if !refused || refusal.temporary() {
 		l.Tokens = renewed

@@ -13,6 +13,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
+
+	"sluice/internal/httpenv"
 )
 
 // longestMargin is how early a token is refreshed, so that it does not expire on its way.
@@ -51,7 +53,7 @@ func (r *refusal) temporary() bool {
 }
 
 // requestTokens sends a grant to the token endpoint, once. If the answer has no refresh token, the grant's stays.
-func requestTokens(ctx context.Context, l login, grant url.Values) (tokens, error) {
+func requestTokens(ctx context.Context, network httpenv.Settings, l login, grant url.Values) (tokens, error) {
 	grant.Set("resource", l.Resource)
 	// Unlike oauth2.Config, this takes any grant with any parameters, and so can send `resource` on a refresh.
 	config := clientcredentials.Config{
@@ -60,7 +62,7 @@ func requestTokens(ctx context.Context, l login, grant url.Values) (tokens, erro
 	if l.Client.Method == secretInHeader {
 		config.AuthStyle = oauth2.AuthStyleInHeader
 	}
-	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, guardedClient(l.Zone)))
+	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, guard{l.Zone, network}.client()))
 	if answer, refused := errors.AsType[*oauth2.RetrieveError](err); refused {
 		return tokens{}, newRefusal(l.TokenEndpoint, answer.Response.StatusCode, answer.ErrorCode)
 	}
@@ -72,29 +74,30 @@ func requestTokens(ctx context.Context, l login, grant url.Values) (tokens, erro
 	}
 	t := tokens{Access: token.AccessToken, Refresh: token.RefreshToken}
 	if !token.Expiry.IsZero() {
-		t.RefreshAt = token.Expiry.Add(-min(longestMargin, time.Until(token.Expiry)/10)).UTC()
+		t.Expires = token.Expiry.UTC()
+		t.RefreshAt = t.Expires.Add(-min(longestMargin, time.Until(t.Expires)/10))
 	}
 	return t, nil
 }
 
 // revoke follows RFC 7009. A server need not end an access token with its refresh token, so both are sent.
-func revoke(ctx context.Context, l login) error {
+func revoke(ctx context.Context, network httpenv.Settings, l login) error {
 	if l.RevocationEndpoint == "" {
 		return fmt.Errorf("%s offers no way to revoke them", originOf(l.Issuer))
 	}
 	ctx, cancel := context.WithTimeout(ctx, revokeTimeout)
 	defer cancel()
 	if l.Tokens.Refresh == "" {
-		return revokeToken(ctx, l, l.Tokens.Access, "access_token")
+		return revokeToken(ctx, network, l, l.Tokens.Access, "access_token")
 	}
-	if err := revokeToken(ctx, l, l.Tokens.Refresh, "refresh_token"); err != nil {
+	if err := revokeToken(ctx, network, l, l.Tokens.Refresh, "refresh_token"); err != nil {
 		return err
 	}
-	_ = revokeToken(ctx, l, l.Tokens.Access, "access_token") // a server may be unable to, and the token soon expires
+	_ = revokeToken(ctx, network, l, l.Tokens.Access, "access_token") // a server may be unable to, and the token soon expires
 	return nil
 }
 
-func revokeToken(ctx context.Context, l login, token, kind string) error {
+func revokeToken(ctx context.Context, network httpenv.Settings, l login, token, kind string) error {
 	form := url.Values{"token": {token}, "token_type_hint": {kind}}
 	if l.Client.Method != secretInHeader {
 		form.Set("client_id", l.Client.ID)
@@ -110,7 +113,7 @@ func revokeToken(ctx context.Context, l login, token, kind string) error {
 	if l.Client.Method == secretInHeader {
 		req.SetBasicAuth(url.QueryEscape(l.Client.ID), url.QueryEscape(l.Client.Secret))
 	}
-	resp, err := guardedClient(l.Zone).Do(req)
+	resp, err := guard{l.Zone, network}.client().Do(req)
 	if err != nil {
 		return unreachable(l.RevocationEndpoint, err)
 	}

@@ -13,6 +13,7 @@ import (
 	"sluice/internal/auth"
 	"sluice/internal/client"
 	"sluice/internal/control"
+	"sluice/internal/httpenv"
 	"sluice/internal/profile"
 	"sluice/internal/profile/paths"
 	"sluice/internal/secret"
@@ -85,7 +86,7 @@ func (c accountCommand) login(noBrowser bool) error {
 	}
 	ctx, stop := interruptible(c.Command)
 	defer stop()
-	err = c.logins.Login(ctx, c.upstream, endpoint, terminalUser{c.Command, c.store, noBrowser})
+	err = c.logins.Login(ctx, c.upstream, endpoint, httpenv.From(os.Environ()), terminalUser{c.Command, c.store, noBrowser})
 	switch {
 	case errors.Is(err, auth.ErrNotNeeded):
 		return printText(c.Command, key+" needs no login")
@@ -95,7 +96,7 @@ func (c accountCommand) login(noBrowser bool) error {
 		return fmt.Errorf("cannot log in to %s: %w", key, err)
 	}
 	stop()
-	c.warnIfUntold(c.endSessions())
+	c.warnIfUntold(c.tellBroker(control.OpLogin))
 	return printText(c.Command, "logged in to "+key)
 }
 
@@ -118,14 +119,14 @@ func (c accountCommand) logout() error {
 	var untold error
 	stored := c.logins.Has(key)
 	if stored {
-		untold = c.endSessions()
+		untold = c.tellBroker(control.OpAccount)
 	}
-	outcome, err := c.logins.Logout(c.Context(), c.upstream)
+	outcome, err := c.logins.Logout(c.Context(), c.upstream, httpenv.From(os.Environ()))
 	if err != nil {
 		return fmt.Errorf("cannot log out of %s: %w", key, err)
 	}
 	if stored && untold == nil {
-		untold = c.endSessions()
+		untold = c.tellBroker(control.OpAccount)
 	}
 	c.warnIfUntold(untold)
 	if !outcome.LoggedIn {
@@ -137,9 +138,9 @@ func (c accountCommand) logout() error {
 	return printText(c.Command, "logged out of "+key)
 }
 
-// endSessions has the broker drop what belongs to the upstream's former account.
-func (c accountCommand) endSessions() error {
-	req := &control.Request{Op: control.OpAccount, Upstream: c.upstream.Key}
+// tellBroker has the broker drop what belongs to the upstream's former account.
+func (c accountCommand) tellBroker(op control.Op) error {
+	req := &control.Request{Op: op, Upstream: c.upstream.Key}
 	_, err := send(c.Command, req, client.Options{SocketOnly: true})
 	if errors.Is(err, client.ErrNotRunning) {
 		_, err = runOnce(c.Command, c.source, req)

@@ -2,7 +2,6 @@ package remote
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	"net/url"
 	"strings"
 
+	"sluice/internal/httpenv"
 	"sluice/internal/profile"
 	"sluice/internal/upstream/conn"
 	"sluice/internal/version"
@@ -76,7 +76,7 @@ func (e *endpoint) do(ctx context.Context, method string, to *url.URL, header ht
 		if err != nil {
 			// An Authorizer's own requests may drop too, which leaves this one unsent.
 			dropped, ok := errors.AsType[*droppedError](err)
-			return nil, &conn.ExchangeError{Cause: err, Sent: ok && sameOrigin(dropped.url, to) && dropped.url.Path == to.Path}
+			return nil, &conn.ExchangeError{Cause: err, Sent: ok && httpenv.SameOrigin(dropped.url, to) && dropped.url.Path == to.Path}
 		}
 		status := response.StatusCode
 		if status/100 != 3 {
@@ -86,7 +86,7 @@ func (e *endpoint) do(ctx context.Context, method string, to *url.URL, header ht
 		repeatable := status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect || method == http.MethodGet
 		location := response.Header.Get("Location")
 		switch to, err = to.Parse(location); {
-		case err == nil && to.Host != "" && !sameOrigin(to, e.url):
+		case err == nil && to.Host != "" && !httpenv.SameOrigin(to, e.url):
 			return nil, &conn.ExchangeError{Sent: !repeatable, Cause: fmt.Errorf(
 				"%s redirects to %.100q, and Sluice follows no redirect to another origin; if the server has moved, correct `url` in the profile", e.url.Host, to.Scheme+"://"+to.Host)}
 		case err != nil || location == "" || to.Host == "" || !repeatable:
@@ -99,16 +99,6 @@ func (e *endpoint) do(ctx context.Context, method string, to *url.URL, header ht
 // answered words a status. The server's own reason phrase is not used.
 func (e *endpoint) answered(status int) string {
 	return strings.TrimSpace(fmt.Sprintf("%s answered HTTP %d %s", e.url.Host, status, http.StatusText(status)))
-}
-
-func sameOrigin(a, b *url.URL) bool {
-	port := func(u *url.URL) string {
-		if u.Scheme == "https" {
-			return cmp.Or(u.Port(), "443")
-		}
-		return cmp.Or(u.Port(), "80")
-	}
-	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && port(a) == port(b)
 }
 
 func isEventStream(response *http.Response) bool {

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"sluice/internal/httpenv"
 	"sluice/internal/profile"
 )
 
@@ -58,7 +59,7 @@ func TestProxyIsChosenByTheCallersVariables(t *testing.T) {
 	} {
 		target, _ := url.Parse(c.target)
 		got := ""
-		if proxy, _ := newNetwork(settingsFrom(c.env)).proxyFor(target); proxy != nil {
+		if proxy, _ := newNetwork(httpenv.From(c.env)).proxyFor(target); proxy != nil {
 			got = proxy.String()
 		}
 		expectEqual(t, c.target, got, c.want)
@@ -127,7 +128,7 @@ func TestHTTP2SendsAgainOnlyWhatWasTurnedAway(t *testing.T) {
 				}
 			}}
 			s.StartTLS()
-			n := newNetwork(settingsFrom([]string{"SSL_CERT_FILE=" + trust(t, s)}))
+			n := newNetwork(httpenv.From([]string{"SSL_CERT_FILE=" + trust(t, s)}))
 			below := &sender{network: n}
 			below.http1.Store(wasHTTP1)
 			address, _ := url.Parse(s.URL)

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"sync"
 
+	"sluice/internal/httpenv"
 	"sluice/internal/profile"
 	"sluice/internal/upstream/conn"
 )
@@ -35,7 +36,7 @@ func (l *Launcher) Dial(u *profile.Upstream, how *profile.Launch, log io.Writer)
 	if err != nil { // which quotes the URL
 		return nil, errors.New("the URL is not valid once its references are filled in; correct `url` in the profile")
 	}
-	if address.Scheme != "https" && !profile.IsLoopback(address.Hostname()) && len(how.Named)+len(how.Remote.Headers) > 0 {
+	if !httpenv.Confidential(address) && len(how.Named)+len(how.Remote.Headers) > 0 {
 		return nil, fmt.Errorf("plain http would show the headers and secrets for %s to the network; use https in `url`", address.Host)
 	}
 	base := &sender{network: l.networks.get(how.Env)}
@@ -49,7 +50,3 @@ func (l *Launcher) Close() {
 	l.closing.Wait()
 	l.networks.close()
 }
-
-// NewRoundTripper returns a round tripper with connections of its own, which
-// goes by the proxy and certificate variables in env as a transport does.
-func NewRoundTripper(env []string) http.RoundTripper { return newNetwork(settingsFrom(env)) }

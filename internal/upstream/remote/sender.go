@@ -26,9 +26,6 @@ type sender struct {
 	authorization atomic.Pointer[string]
 }
 
-// NewTransport is for an Authorizer's own requests, which need the same proxy and certificates.
-func (s *sender) NewTransport() *http.Transport { return s.network.NewTransport() }
-
 // redact hides the token in the text of an error reply, should the server have quoted it.
 func (s *sender) redact(text []byte) []byte {
 	const shortest = 8 // less would match ordinary text

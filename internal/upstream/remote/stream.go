@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"sluice/internal/httpenv"
 	"sluice/internal/upstream/conn"
 )
 
@@ -98,7 +99,7 @@ func (s *session) openOldStream(ctx context.Context) (opened bool, failure *conn
 		return false, nil
 	}
 	to, err := e.url.Parse(string(first.data))
-	if err != nil || !sameOrigin(to, e.url) {
+	if err != nil || !httpenv.SameOrigin(to, e.url) {
 		finish()
 		return false, &conn.ExchangeError{Cause: fmt.Errorf("%s %w", e.url.Host, errForeignEndpoint)}
 	}
