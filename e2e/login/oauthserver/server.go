@@ -11,6 +11,7 @@ package oauthserver
 
 import (
 	"crypto/rand"
+	"crypto/x509"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -45,6 +46,8 @@ type Options struct {
 	MCP http.Handler
 	// NoRefresh leaves refresh tokens out.
 	NoRefresh bool
+	// TLS has both servers use https, with Server.Certificate.
+	TLS bool
 	// Metadata may change the authorization server's metadata each time that it is served.
 	Metadata func(*oauthex.AuthServerMeta)
 }
@@ -67,6 +70,8 @@ type Server struct {
 	// URL is the MCP endpoint. Paths below it serve the same.
 	URL    string
 	Issuer string
+	// Certificate is set if Options.TLS is. It is its own authority.
+	Certificate *x509.Certificate
 
 	options Options
 
@@ -111,14 +116,19 @@ func Start(t testing.TB, options Options) *Server {
 		s.options.MCP = Tools()
 	}
 	issuer, resource := httptest.NewUnstartedServer(s.issuerRoutes()), httptest.NewUnstartedServer(s.resourceRoutes())
-	s.Issuer, s.URL = "http://"+issuer.Listener.Addr().String(), "http://"+resource.Listener.Addr().String()+"/mcp"
+	scheme, start := "http://", (*httptest.Server).Start
+	if options.TLS {
+		scheme, start = "https://", (*httptest.Server).StartTLS
+	}
+	s.Issuer, s.URL = scheme+issuer.Listener.Addr().String(), scheme+resource.Listener.Addr().String()+"/mcp"
 	for _, server := range []*httptest.Server{issuer, resource} {
-		server.Start()
+		start(server)
 		t.Cleanup(func() {
 			server.CloseClientConnections()
 			server.Close()
 		})
 	}
+	s.Certificate = issuer.Certificate()
 	return s
 }
 
