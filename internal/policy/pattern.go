@@ -51,6 +51,9 @@ func ParsePattern(text string) (*Pattern, error) {
 	return p, err
 }
 
+// String returns the expression as the profile writes it.
+func (p *Pattern) String() string { return p.expression.String() }
+
 func (p *Pattern) match(s *subject) bool {
 	if p.words != nil && s.folded.text == "" {
 		s.folded = newFolded(s.text)
@@ -65,7 +68,7 @@ func (p *Pattern) match(s *subject) bool {
 
 // mentions reports whether the expression spells out a word, but for its first letter, which may be [Tt].
 func (p *Pattern) mentions(word string) bool {
-	return strings.Contains(fold(p.expression.String()), fold(word[1:]))
+	return strings.Contains(fold(p.String()), fold(word[1:]))
 }
 
 // requiredWords returns texts of which every match holds at least one, or nil.

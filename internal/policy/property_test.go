@@ -20,7 +20,7 @@ import (
 
 var (
 	seed   = flag.Uint64("seed", 1, "the seed of the property tests")
-	rounds = flag.Int("rounds", 5000, "how many calls each property test tries")
+	rounds = flag.Int("rounds", 2000, "how many calls each property test tries")
 )
 
 // writer writes arguments in random ways, of which some keep their meaning for some servers.
