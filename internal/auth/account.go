@@ -28,9 +28,10 @@ const (
 )
 
 const (
-	// lockPatience outlasts a holder that waits for a token endpoint.
-	lockPatience  = requestTimeout + 15*time.Second
+	// lockPatience outlasts a holder that waits for a token endpoint, and then for the disk.
+	lockPatience  = requestTimeout + storePatience + 5*time.Second
 	lockPoll      = 10 * time.Millisecond
+	storePatience = 10 * time.Second
 	revokeTimeout = 10 * time.Second
 )
 
@@ -69,6 +70,8 @@ type account struct {
 	key  string
 	base string // the files' path, without the suffix
 	file *secret.File
+	// patience is how long writeRotated tries.
+	patience time.Duration
 
 	last atomic.Pointer[decodedLogin]
 	// unsaved is the result of a refresh that could not be stored. The stored refresh token is spent, and must not be sent again.
@@ -120,6 +123,31 @@ func (a *account) write(l login) error {
 		return fmt.Errorf("cannot store the login: %w", err)
 	}
 	return nil
+}
+
+// writeRotated keeps trying for a while, and so keeps the lock, since the next process to get that would send the spent token.
+func (a *account) writeRotated(l login) error {
+	for deadline := time.Now().Add(a.patience); ; time.Sleep(5 * lockPoll) {
+		if err := a.write(l); err == nil || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// saveUnsaved is a last try, for a process that is about to end.
+func (a *account) saveUnsaved() {
+	pending := a.unsaved.Load()
+	if pending == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	if unlock, err := a.lock(ctx); err == nil {
+		defer unlock()
+		if now, _ := a.reread(); now.Tokens.Refresh == pending.replaces {
+			_ = a.write(pending.login) // its callers have been told of the failure
+		}
+	}
 }
 
 // update replaces the login with what edit makes of it.

@@ -55,7 +55,7 @@ func (l *Logins) account(key string) *account {
 	a, ok := l.accounts.Load(key)
 	if !ok {
 		base := filepath.Join(filepath.Dir(l.store.Path), "logins", digest(l.source.Real+"\x00"+key))
-		a, _ = l.accounts.LoadOrStore(key, &account{key: key, base: base, file: l.store.File(base + loginSuffix)})
+		a, _ = l.accounts.LoadOrStore(key, &account{key: key, base: base, file: l.store.File(base + loginSuffix), patience: storePatience})
 	}
 	return a.(*account)
 }
@@ -153,4 +153,9 @@ const closePatience = 8 * time.Second
 
 // Close lets the refreshes that have been sent finish, and allows no more. A process
 // that ended during one would lose the rotated token, and so the login.
-func (l *Logins) Close() { l.refreshes.close(closePatience) }
+func (l *Logins) Close() {
+	l.refreshes.close(closePatience)
+	for _, a := range l.accounts.Range {
+		a.(*account).saveUnsaved()
+	}
+}

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -98,23 +97,66 @@ func TestATokenGoesOnlyToItsOriginAndNeverInTheClear(t *testing.T) {
 	f.expectSent("+body")
 }
 
-func TestARotatedTokenIsUsedOnlyOnceItIsStored(t *testing.T) {
-	var refreshes atomic.Int32
-	f := newFixture(t, serverURL, rotating(&refreshes))
-	store := f.logins.store.Path
-	away := filepath.Join(t.TempDir(), "away")
-	if err := os.Rename(store, away); err != nil {
-		t.Fatal(err)
-	}
-	for range 2 {
-		if err := f.post(serverURL); !errors.As(err, new(*TokenError)) {
-			t.Errorf("with nowhere to store the token, the error is %v", err)
+// breakStore makes every write of a login fail, until mend is called.
+func (f *fixture) breakStore() (mend func()) {
+	move := func(from, to string) {
+		if err := os.Rename(from, to); err != nil {
+			f.Error(err)
 		}
 	}
-	if err := errors.Join(os.Rename(away, store), f.post(serverURL)); err != nil || refreshes.Load() != 1 {
+	store := f.logins.store.Path
+	move(store, store+".away")
+	return func() { move(store+".away", store) }
+}
+
+// breakingFixture breaks the store during the first refresh, and passes on what mends it.
+func breakingFixture(t *testing.T, refreshes *atomic.Int32, broken func(mend func())) (f *fixture) {
+	f = newFixture(t, serverURL, func(w http.ResponseWriter, req *http.Request) {
+		if refreshes.Load() == 0 {
+			broken(f.breakStore())
+		}
+		rotating(refreshes)(w, req)
+	})
+	return f
+}
+
+func TestNoTokenIsSpentWhileNoneCanBeStored(t *testing.T) {
+	var refreshes atomic.Int32
+	f := newFixture(t, serverURL, rotating(&refreshes))
+	f.breakStore()
+	if err := f.post(serverURL); !errors.As(err, new(*TokenError)) || refreshes.Load() != 0 {
 		t.Errorf("after %d refreshes the error is %v", refreshes.Load(), err)
 	}
-	f.expectSent("a0+body", "a0+body", "a0+body", "a1+body")
+}
+
+func TestARefreshOutlastsABriefFaultOfTheDisk(t *testing.T) {
+	f := breakingFixture(t, new(atomic.Int32), func(mend func()) { time.AfterFunc(200*time.Millisecond, mend) })
+	if err := f.post(serverURL); err != nil {
+		t.Error(err)
+	}
+	f.expectSent("a0+body", "a1+body")
+}
+
+func TestARotatedTokenIsUsedOnlyOnceItIsStored(t *testing.T) {
+	for _, processEnds := range []bool{false, true} {
+		var refreshes atomic.Int32
+		mend := make(chan func(), 1)
+		f := breakingFixture(t, &refreshes, func(m func()) { mend <- m })
+		f.logins.account("k").patience = 0
+		for range 2 {
+			if err := f.post(serverURL); !errors.As(err, new(*TokenError)) {
+				t.Errorf("with nowhere to store the token, the error is %v", err)
+			}
+		}
+		f.expectSent("a0+body", "a0+body")
+		if (<-mend)(); processEnds {
+			f.logins.Close()
+			f.logins = Open(f.logins.store, profile.Source{})
+		}
+		if err := f.post(serverURL); err != nil || refreshes.Load() != 1 {
+			t.Errorf("after %d refreshes the error is %v", refreshes.Load(), err)
+		}
+	}
 }
 
 func TestAServerThatRefusesEveryTokenIsNotAskedForEver(t *testing.T) {

@@ -128,18 +128,27 @@ func (r *refresher) refresh(old login) (string, error) {
 		return "", errors.New("this process is stopping")
 	}
 	a := r.account
-	pending := a.unsaved.Swap(nil)
-	if pending == nil || pending.replaces != old.Tokens.Refresh {
+	pending := a.unsaved.Load()
+	if pending != nil && pending.replaces == old.Tokens.Refresh {
+		if err := a.write(pending.login); err != nil {
+			return "", err
+		}
+	} else {
+		// Writing the login as it is shows that its successor can be stored, before the token is spent.
+		if err := a.write(old); err != nil {
+			return "", err
+		}
 		renewed, err := r.request(old)
 		if err != nil {
 			return "", err
 		}
 		pending = &unsavedLogin{old.Tokens.Refresh, renewed}
+		if err := a.writeRotated(renewed); err != nil {
+			a.unsaved.Store(pending)
+			return "", err
+		}
 	}
-	if err := a.write(pending.login); err != nil {
-		a.unsaved.Store(pending)
-		return "", err
-	}
+	a.unsaved.Store(nil)
 	// A refresh that works disproves an earlier 401, but not a want of scope.
 	if stored, found := a.storedDemand(); found && len(stored.Demand.StepUp) == 0 {
 		_ = a.clearDemand() // it only misleads `status`
