@@ -106,13 +106,13 @@ func TestDryRunSaysWhatWouldBeDecidedAndSendsNothing(t *testing.T) {
 			args, stdout, stderr string
 			code                 int
 		}{
-			{"pid", "allow (no rule matches)\n", "", 0},
-			{"echo text=safe", "allow (rule 2)\n", "", 0},
-			{`echo --args {"text":"risky"}`, "deny (rule 3): only safe words\n", "only safe words", 3},
-			{"remember text=x", "ask (rule 4)\n", "", 0},
-			{"recall", "ask_host (rule 5): it is private\n", "", 0},
-			{"pid --agent guest", "deny (rule 1): no guests\n", "no guests", 3},
-			{"crash", "deny\n", "deny_tools", 3},
+			{"pid", "allow: no rule matches\n", "", 0},
+			{"echo text=safe", `allow: rule 2 is the first that matches, by tools, argument "text"` + "\n", "", 0},
+			{`echo --args {"text":"risky"}`, "deny: rule 3 is the first that matches, by tools (only safe words)\n", "only safe words", 3},
+			{"remember text=x", "ask: rule 4 is the first that matches, by tools\n", "", 0},
+			{"recall", "ask_host: rule 5 is the first that matches, by tools (it is private)\n", "", 0},
+			{"pid --agent guest", `deny: tool "pid" is refused by policy: rule 1 denies the call: no guests` + "\n", "no guests", 3},
+			{"crash", `deny: tool "crash" is refused by policy: it is in deny_tools; to allow it, remove it from deny_tools in the profile` + "\n", "deny_tools", 3},
 			{"ecko", "", "did you mean echo", 1},
 		} {
 			r := run(append([]string{"call", "--dry-run", "f"}, strings.Fields(c.args)...)...)

@@ -8,7 +8,6 @@ import (
 )
 
 const askingProfile = `
-name: test
 upstreams:
   a: {command: a, call_timeout_seconds: 5, rules: [{action: ask}]}
   b: {command: b, call_timeout_seconds: 5, rules: [{action: ask_host}]}

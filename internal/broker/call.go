@@ -89,7 +89,7 @@ func (r *Request) decideUnstarted(b *upstream.Binding) error {
 func (r *Request) decide(tool *mcp.Item) (err error) {
 	if v := r.session.View; r.FindOnly {
 		err = v.Hides(r.entry(), r.Name, tool)
-		r.decision = approval.Refused(err)
+		r.decision.Rule = approval.RefusingRule(err)
 	} else if r.decision, err = v.Decide(r.entry(), r.Name, tool, r.message.Body.Get("arguments")); err == nil {
 		err = approval.Check(r.decision, r.approval)
 	}

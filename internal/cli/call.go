@@ -104,17 +104,11 @@ func (f *callFlags) decide(cmd *cobra.Command, req *control.Request) error {
 	if resp == nil || json.Unmarshal(resp.Result, &d) != nil {
 		return cmp.Or(err, errors.New("the daemon's answer holds no decision; run `sluice daemon restart`"))
 	}
-	line := d.Action
-	switch {
-	case d.Rule > 0:
-		line += " (rule " + strconv.Itoa(d.Rule) + ")"
-	case err == nil:
-		line += " (no rule matches)"
-	}
+	line := d.Action + ": " + d.Why
 	if d.Reason != "" {
-		line += ": " + termtext.Line(d.Reason)
+		line += " (" + d.Reason + ")"
 	}
-	return cmp.Or(printText(cmd, line), err)
+	return cmp.Or(printText(cmd, termtext.Line(line)), err)
 }
 
 // run sends a request and prints its result, by asText under --text.

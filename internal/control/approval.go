@@ -16,6 +16,8 @@ type Decision struct {
 	// Rule is the number of the rule that decides, or zero if none does.
 	Rule   int    `json:"rule,omitzero"`
 	Reason string `json:"reason,omitzero"`
+	// Why says in words what led to the decision.
+	Why string `json:"why"`
 }
 
 // Waiting is a call that waits for the host's approval. It is never stored.

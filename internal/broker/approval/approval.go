@@ -43,13 +43,12 @@ func Check(d policy.Decision, has audit.Approval) error {
 	return nil
 }
 
-// Refused is the decision behind a refusal that came without one.
-func Refused(err error) policy.Decision {
-	d := policy.Decision{Action: policy.Deny}
+// RefusingRule returns the number of the rule behind an error, or zero.
+func RefusingRule(err error) int {
 	if refusal, ok := errors.AsType[*policy.Refusal](err); ok {
-		d.Rule = refusal.Number
+		return refusal.Number
 	}
-	return d
+	return 0
 }
 
 // Call is what is asked about.
