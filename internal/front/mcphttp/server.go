@@ -21,9 +21,6 @@ import (
 const (
 	headerSession = "Mcp-Session-Id"
 	headerName    = "Sluice-Session"
-
-	// linger is how long a daemon that is being replaced waits for requests that are on their way.
-	linger = 120 * time.Millisecond
 )
 
 // Server serves /mcp and /mcp/K.
@@ -34,19 +31,23 @@ type Server struct {
 	conns    connections
 	listener net.Listener
 	closing  chan struct{}
-	replaced atomic.Bool // the next daemon serves the same port
+	accepted chan struct{} // closed once conns knows of the last connection
+	replaced atomic.Bool   // the next daemon serves the same port
 }
 
 // Serve serves a listener until Close. The key signs session ids, and the file
 // at ended remembers those that were deleted.
 func Serve(listener net.Listener, b *broker.Broker, key privfile.Key, ended string, stderr io.Writer) *Server {
-	s := &Server{broker: b, sessions: newTable(b, key, ended), listener: listener, closing: make(chan struct{})}
+	s := &Server{broker: b, sessions: newTable(b, key, ended), listener: listener, closing: make(chan struct{}), accepted: make(chan struct{})}
 	s.http = &http.Server{
 		Handler: s, ConnContext: withConn, ConnState: s.conns.note, ErrorLog: log.New(stderr, "sluice: ", 0),
 		MaxHeaderBytes:               256 << 10,
 		DisableGeneralOptionsHandler: true,
 	}
-	go func() { _ = s.http.Serve(guardedListener{listener}) }() // it ends with the listener
+	go func() {
+		defer close(s.accepted)
+		_ = s.http.Serve(guardedListener{listener}) // it ends with the listener
+	}()
 	return s
 }
 
@@ -68,7 +69,7 @@ func (s *Server) StopAccepting(replaced bool) {
 // So a busy client is first given time for one more, whose response closes the connection.
 func (s *Server) Linger() {
 	if s.replaced.Load() {
-		time.Sleep(linger)
+		<-s.accepted
 		s.conns.drain()
 	}
 }
