@@ -143,7 +143,7 @@ func (r *Request) findTool(ctx context.Context, lease *upstream.Lease) (*mcp.Ite
 			return nil, err
 		}
 		if _, stale = lease.Lists.Known(mcp.Tools); stale && r.verifiedFor.JudgesListings() {
-			return nil, failure.ServerError.Errorf("upstream %s has changed its tools and not yet listed them, so the call cannot be judged; try again", r.Upstream)
+			return nil, failure.ServerError.Errorf("upstream %s has changed its tools and not yet listed them, so the call cannot be judged by read_only, rules or a pin; try again", r.Upstream)
 		}
 	}
 	if (list == nil || list.Find(r.Name) == nil) && mayBeUnlisted {
