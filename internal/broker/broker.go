@@ -163,7 +163,7 @@ func (b *Broker) Close(hurry context.Context) { b.Drain(hurry, func() {}) }
 func (b *Broker) Drain(hurry context.Context, awaitFronts func()) {
 	b.drainOnce.Do(func() { close(b.draining) })
 	for _, s := range b.allSessions() {
-		s.dropWaitingCalls(failure.ErrShutdown)
+		s.DropWaitingCalls(failure.ErrShutdown)
 	}
 	drained := make(chan struct{})
 	go func() {

@@ -206,11 +206,11 @@ func (s *Session) abort(cause error) {
 		close(s.ended)
 	}
 	s.mu.Unlock()
-	s.dropWaitingCalls(cause)
+	s.DropWaitingCalls(cause)
 }
 
-// dropWaitingCalls ends the calls that wait for the client to come back with answers.
-func (s *Session) dropWaitingCalls(cause error) {
+// DropWaitingCalls ends the calls that wait for the client to come back with answers.
+func (s *Session) DropWaitingCalls(cause error) {
 	s.parked.Close(cause)
 	s.unfinished.Close(cause)
 }

@@ -14,6 +14,7 @@ import (
 	"sluice/internal/audit"
 	"sluice/internal/broker/interact"
 	"sluice/internal/failure"
+	"sluice/internal/pin"
 	"sluice/internal/policy"
 	"sluice/internal/protocol/jsonrpc"
 	"sluice/internal/protocol/mcp"
@@ -123,5 +124,5 @@ func (c Call) rule() string {
 	if c.Decision.Reason == "" {
 		return fmt.Sprintf("rule %d", c.Decision.Rule)
 	}
-	return fmt.Sprintf("rule %d (%s)", c.Decision.Rule, visible(c.Decision.Reason))
+	return fmt.Sprintf("rule %d (%s)", c.Decision.Rule, pin.Visible(c.Decision.Reason))
 }

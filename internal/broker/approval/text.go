@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"sluice/internal/pin"
 	"sluice/internal/protocol/jsonrpc"
 )
 
@@ -35,7 +35,7 @@ func (c Call) describe(limit int) (text string, cut bool) {
 	each := fairShare(lines, limit)
 	for _, line := range lines {
 		shown := prefix(line, each)
-		if b.WriteString("\n" + visible(shown)); len(shown) < len(line) {
+		if b.WriteString("\n" + pin.Visible(shown)); len(shown) < len(line) {
 			cut = true
 			fmt.Fprintf(&b, "\n[CUT: %d more bytes of this argument are not shown]", len(line)-len(shown))
 		}
@@ -86,21 +86,4 @@ func shorten(tool string) string {
 }
 
 // name quotes a tool's name, which comes from a client.
-func name(tool string) string { return visible(string(jsonrpc.Quote(shorten(tool)))) }
-
-// visible writes as an escape each character that a reader would not see, or that a terminal would act on.
-func visible(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		const blankBraille = '\u2800'
-		switch {
-		case unicode.IsPrint(r) && r != blankBraille && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point):
-			b.WriteRune(r)
-		case r > 0xffff:
-			fmt.Fprintf(&b, `\U%08x`, r)
-		default:
-			fmt.Fprintf(&b, `\u%04x`, r)
-		}
-	}
-	return b.String()
-}
+func name(tool string) string { return pin.Visible(string(jsonrpc.Quote(shorten(tool)))) }

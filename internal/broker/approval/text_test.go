@@ -17,7 +17,7 @@ func TestArgumentsAreShownAsTheServerReadsThem(t *testing.T) {
 		`{"a\n\"b\": 1":"x\n\"c\": 2"}`:                     `"a\n\"b\": 1": "x\n\"c\": 2"`,
 		`{"a":"\\u200b"}`:                                   `"a": "\\u200b"`,
 		"{\"a\":\"\xff\\ud800\"}":                           "\"a\": \"\ufffd\ufffd\"",
-		"{\"a\":\"\x7f\u009b\u00a0\u00ad\u200b\u2028\u202e\u2800\u3164\ufe0f\ufeff\U000e0041\"}": `"a": "\u007f\u009b\u00a0\u00ad\u200b\u2028\u202e\u2800\u3164\ufe0f\ufeff\U000e0041"`,
+		"{\"a\":\"\x7f\u009b\u00a0\u00ad\u200b\u2028\u202e\u2800\u3164\ufe0f\ufeff\U000e0041\"}": `"a": "\u007f\u009b\u00a0\u00ad\u200b\u2028\u202e\u2800\u3164\ufe0f\ufeff\u{e0041}"`,
 	} {
 		text, cut := Call{Arguments: []byte(arguments)}.describe(formLimit)
 		if _, got, _ := strings.Cut(text, "\n\n"); got != want || cut {

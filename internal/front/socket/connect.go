@@ -10,6 +10,7 @@ import (
 	"sluice/internal/broker"
 	"sluice/internal/broker/view"
 	"sluice/internal/control"
+	"sluice/internal/failure"
 	"sluice/internal/protocol/jsonrpc"
 	"sluice/internal/protocol/mcp"
 )
@@ -23,6 +24,7 @@ type Session interface {
 	Attach(send func(*jsonrpc.Message)) (detach func())
 	Client() mcp.Client
 	LogEnd(cause error)
+	DropWaitingCalls(cause error)
 	Close()
 }
 
@@ -82,6 +84,9 @@ func (s *Server) connect(origin broker.Origin, req *control.Request, in *jsonrpc
 	detach := session.Attach(func(m *jsonrpc.Message) { _ = c.Send(m) }) // a failure ends the session
 	c.read(in)
 	c.departure.finish(&c.running, detach, out)
+	if s.leaving.Err() != nil { // otherwise the audit log would say that the client cancelled them
+		session.DropWaitingCalls(failure.ErrShutdown)
+	}
 	session.Close()
 	c.running.Wait()
 }

@@ -234,3 +234,5 @@ func TestCloseDropsAClientThatDoesNotReadAndReturnsStop(t *testing.T) {
 }
 
 func (f *fixture) LogEnd(error) {}
+
+func (f *fixture) DropWaitingCalls(error) {}
