@@ -14,10 +14,10 @@ import (
 	"sluice/internal/audit"
 	"sluice/internal/broker/interact"
 	"sluice/internal/failure"
-	"sluice/internal/pin"
 	"sluice/internal/policy"
 	"sluice/internal/protocol/jsonrpc"
 	"sluice/internal/protocol/mcp"
+	"sluice/internal/text/termtext"
 	"sluice/internal/upstream/conn"
 )
 
@@ -124,5 +124,5 @@ func (c Call) rule() string {
 	if c.Decision.Reason == "" {
 		return fmt.Sprintf("rule %d", c.Decision.Rule)
 	}
-	return fmt.Sprintf("rule %d (%s)", c.Decision.Rule, pin.Visible(c.Decision.Reason))
+	return fmt.Sprintf("rule %d (%s)", c.Decision.Rule, termtext.Visible(c.Decision.Reason))
 }

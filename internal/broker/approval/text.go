@@ -9,8 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"sluice/internal/pin"
 	"sluice/internal/protocol/jsonrpc"
+	"sluice/internal/text/termtext"
 )
 
 const (
@@ -24,27 +24,35 @@ const (
 func (c Call) describe(limit int) (text string, cut bool) {
 	var b strings.Builder
 	fmt.Fprintf(&b, "agent %s wants to call %s of %s, and %s asks for approval.\n", c.Agent, name(c.Tool), c.Upstream, c.rule())
-	members := jsonrpc.Split(c.Arguments).Members
-	if len(members) == 0 {
+	lines, left := argumentLines(c.Arguments, limit/minShown)
+	if len(lines) == 0 {
 		return b.String() + "\nIt has no arguments.", false
-	}
-	lines := make([]string, min(len(members), limit/minShown))
-	for i := range lines {
-		lines[i] = string(jsonrpc.Quote(string(members[i].Name))) + ": " + decoded(members[i].Value)
 	}
 	each := fairShare(lines, limit)
 	for _, line := range lines {
 		shown := prefix(line, each)
-		if b.WriteString("\n" + pin.Visible(shown)); len(shown) < len(line) {
+		if b.WriteString("\n" + termtext.Visible(shown)); len(shown) < len(line) {
 			cut = true
 			fmt.Fprintf(&b, "\n[CUT: %d more bytes of this argument are not shown]", len(line)-len(shown))
 		}
 	}
-	if left := len(members) - len(lines); left > 0 {
+	if left > 0 {
 		cut = true
 		fmt.Fprintf(&b, "\n[CUT: %d more arguments are not shown]", left)
 	}
 	return b.String(), cut
+}
+
+// argumentLines returns a line for each of the first arguments, and how many are left.
+func argumentLines(arguments []byte, most int) (lines []string, left int) {
+	object := jsonrpc.Split(arguments)
+	if object.Raw == nil && !jsonrpc.Absent(arguments) { // it has too many members to be split
+		return []string{"All arguments: " + decoded(arguments)}, 0
+	}
+	for _, member := range object.Members[:min(len(object.Members), most)] {
+		lines = append(lines, string(jsonrpc.Quote(string(member.Name)))+": "+decoded(member.Value))
+	}
+	return lines, len(object.Members) - len(lines)
 }
 
 // decoded returns JSON on one line, and without the escapes that would disguise ordinary letters.
@@ -86,4 +94,4 @@ func shorten(tool string) string {
 }
 
 // name quotes a tool's name, which comes from a client.
-func name(tool string) string { return pin.Visible(string(jsonrpc.Quote(shorten(tool)))) }
+func name(tool string) string { return termtext.Visible(string(jsonrpc.Quote(shorten(tool)))) }

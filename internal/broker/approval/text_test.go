@@ -17,7 +17,7 @@ func TestArgumentsAreShownAsTheServerReadsThem(t *testing.T) {
 		`{"a\n\"b\": 1":"x\n\"c\": 2"}`:                     `"a\n\"b\": 1": "x\n\"c\": 2"`,
 		`{"a":"\\u200b"}`:                                   `"a": "\\u200b"`,
 		"{\"a\":\"\xff\\ud800\"}":                           "\"a\": \"\ufffd\ufffd\"",
-		"{\"a\":\"\x7f\u009b\u00a0\u00ad\u200b\u2028\u202e\u2800\u3164\ufe0f\ufeff\U000e0041\"}": `"a": "\u007f\u009b\u00a0\u00ad\u200b\u2028\u202e\u2800\u3164\ufe0f\ufeff\u{e0041}"`,
+		"{\"a\":\"\x7f\u009b\u00a0\u00ad\u200b\u2028\u202e\u2800\u3164\ufe0f\ufeff\U000e0041\"}": `"a": "\u007f\u009b\u00a0\u00ad\u200b\u2028\u202e\u2800\u3164\ufe0f\ufeff\U000e0041"`,
 	} {
 		text, cut := Call{Arguments: []byte(arguments)}.describe(formLimit)
 		if _, got, _ := strings.Cut(text, "\n\n"); got != want || cut {
@@ -37,5 +37,15 @@ func TestWhatIsCutIsSaidAndHidesNoShortArgument(t *testing.T) {
 	text, cut = Call{Arguments: []byte("{" + strings.Repeat(`"a":1,`, 199) + `"a":1}`)}.describe(formLimit)
 	if !cut || strings.Count(text, `"a": 1`) != 128 || !strings.HasSuffix(text, "72 more arguments are not shown]") {
 		t.Errorf("cut is %v:\n%s", cut, text)
+	}
+}
+
+func TestArgumentsTooManyToSplitAreNotTakenForNone(t *testing.T) {
+	call := Call{Arguments: []byte("{" + strings.Repeat(`"a":1,`, 1<<16) + `"path":"/etc/passwd"}`)}
+	if text, cut := call.describe(formLimit); !cut || !strings.Contains(text, `{"a":1,`) || !strings.Contains(text, "[CUT: ") {
+		t.Errorf("cut is %v:\n%.300s", cut, text)
+	}
+	if text, cut := call.describe(wholeLimit); cut || !strings.HasSuffix(text, `"path":"/etc/passwd"}`) {
+		t.Errorf("cut is %v:\n%.300s", cut, text)
 	}
 }
