@@ -75,15 +75,16 @@ func TestOpenCodeCallsAServerMovedFromItsNestedList(t *testing.T) {
 }
 
 // remoteAgents holds each agent's file, with one credential written out and one header from a variable.
+// The credential has no "Bearer" before it, since Copilot CLI would mask that in a result.
 var remoteAgents = map[string]string{
-	"claude":  `{"mcpServers": {"far": {"type": "http", "url": "URL", "headers": {"Authorization": "Bearer far-hunter2", "X-Team": "${TEAM_KEY}"}}}}`,
-	"copilot": `{"mcpServers": {"far": {"type": "http", "url": "URL", "headers": {"Authorization": "Bearer far-hunter2", "X-Team": "${TEAM_KEY}"}, "tools": ["*"]}}}`,
-	"gemini":  `{"mcpServers": {"far": {"httpUrl": "URL", "headers": {"Authorization": "Bearer far-hunter2", "X-Team": "$TEAM_KEY"}}}}`,
+	"claude":  `{"mcpServers": {"far": {"type": "http", "url": "URL", "headers": {"Authorization": "far-hunter2", "X-Team": "${TEAM_KEY}"}}}}`,
+	"copilot": `{"mcpServers": {"far": {"type": "http", "url": "URL", "headers": {"Authorization": "far-hunter2", "X-Team": "${TEAM_KEY}"}, "tools": ["*"]}}}`,
+	"gemini":  `{"mcpServers": {"far": {"httpUrl": "URL", "headers": {"Authorization": "far-hunter2", "X-Team": "$TEAM_KEY"}}}}`,
 	"opencode": `{"mcp": {"far": {"type": "remote", "url": "URL", "oauth": false,
-		"headers": {"Authorization": "Bearer far-hunter2", "X-Team": "{env:TEAM_KEY}"}}}}`,
+		"headers": {"Authorization": "far-hunter2", "X-Team": "{env:TEAM_KEY}"}}}}`,
 	"codex": `[mcp_servers.far]
 		url = "URL"
-		http_headers = { Authorization = "Bearer far-hunter2" }
+		http_headers = { Authorization = "far-hunter2" }
 		env_http_headers = { X-Team = "TEAM_KEY" }`,
 }
 
@@ -92,7 +93,7 @@ func TestMigratedAgentsCallARemoteServerAsBefore(t *testing.T) {
 		e.WriteFile(a.UserFile, strings.Replace(remoteAgents[a.Name], "URL", harness.Mirror(t)+"/mcp", 1))
 		expect.OutputContains(t, runMigrate(t, e, 0, "--all", "--remote").Stderr, "far: moved")
 		expect.OutputLacks(t, e.ReadFile(a.UserFile), "hunter2")
-		expect.OutputContains(t, a.Call(t, e.WithEnv("TEAM_KEY=red"), agents.Call{Server: "far", Tool: "request"}), "/mcp | Bearer far-hunter2 | red")
+		expect.OutputContains(t, a.Call(t, e.WithEnv("TEAM_KEY=red"), agents.Call{Server: "far", Tool: "request"}), "/mcp | far-hunter2 | red")
 		if !slices.ContainsFunc(e.Audit(), func(l harness.AuditLine) bool {
 			return l.Upstream == "far" && l.Agent == a.Label && l.Outcome == "success"
 		}) {

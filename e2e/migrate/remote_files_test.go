@@ -90,6 +90,7 @@ enabled_tools = ["list"]
 }}`},
 	{agent: "cursor", path: "~/.cursor/mcp.json", text: `{"mcpServers": {
   "crm": {«"url": "https://crm.example.com/mcp", "auth": {"CLIENT_ID": "app", "CLIENT_SECRET": "crm-hunter2", "scopes": ["read"]}|"command": SLUICE, "args": [VIA(crm)]»},
+  "quoted": {«"url": "https://quoted.example.com/mcp",   "headers": {"X-Config": "{\"apiKey\": \"hunter2\"}"}|"command": SLUICE, "args": [VIA(quoted)]»},
   "zap": {«"url": "https:\/\/zap.example.com\/s\/hunter2NjA2ZDM0YTctZjQ1Ni00\/mcp"|"command": SLUICE, "args": [VIA(zap)]»}
 }}`},
 	{agent: "hermes", path: "~/.hermes/config.yaml", text: `mcp_servers:
@@ -114,6 +115,7 @@ enabled_tools = ["list"]
   },
   "mail": {"command": «"npx"|SLUICE», "args": «["mcp-remote", "https://mail.example.com/mcp", "9696", "--ignore-tool", "send", "--static-oauth-client-info", "{\"client_id\": \"app\", \"client_secret\": \"mail-hunter2\"}"]|[VIA(mail)]»},
   "tenant": {"command": «"npx"|SLUICE», "args": «["mcp-remote", "https://t.example.com/mcp", "--ignore-tool", "delete*"]|[VIA(tenant)]»},
+  "pieces": {"command": «"npx"|SLUICE», "args": «["mcp-remote", "https://p.example.com", "--header", "X-A:$${A}"]|[VIA(pieces), "--", "--header", "X-A:$${A}"]», "env": {"A": "{secret:DB_KEY}"}},
   "loop": {"command": "npx", "args": ["mcp-remote", "http://127.0.0.1:8765/mcp"]}
 }}`},
 	{agent: "copilot", path: "~/.copilot/mcp-config.json", text: `{"mcpServers": {

@@ -36,6 +36,7 @@ func TestRemoteEntriesOfEveryAgentMoveAndComeBack(t *testing.T) {
 		"unapproved: left alone: you have not approved it", "paused: left alone: it is switched off",
 		"split: left alone: Codex merges it, field by field, with its namesake in "+e.Work,
 		"own: left alone: it needs GITHUB_TOKEN, which the agent would keep from Sluice",
+		"it still runs mcp-remote: it holds text that the profile would take for a reference to a secret",
 		"tenant: moved to upstream tenant\n    it still runs mcp-remote: the profile has no equivalent of its --ignore-tool",
 		":\n  sluice login wiki\n  sluice login chat\n  sluice login region\n  sluice login crm\n  sluice login mail\n")
 	expect.OutputLacks(t, r.Stderr, "login tracker", "login errors", "login open", "login db", "login zap")
@@ -83,6 +84,7 @@ func TestAMovedRemoteServerGetsWhatItGotBefore(t *testing.T) {
 
 	expect.Is(t, e.WithEnv("TEAM=red").Connect(harness.Options{}, "headers").Text("request", "{}"), "/mcp?key=a%2Bhunter2&v=1 | Bearer one-hunter2 | t-red")
 	expect.Is(t, e.WithEnv("TEAM=blue").Connect(harness.Options{}, "headers").Text("request", "{}"), "/mcp?key=a%2Bhunter2&v=1 | Bearer one-hunter2 | t-blue")
+	expect.OutputContains(t, expect.Exit(t, e.Run("doctor"), 0).Stderr, "headers: warning: its tools were not checked, as it takes TEAM from the agent")
 	expect.OutputContains(t, e.OK("call", "wrapped", "request"), "/w | Bearer two-hunter2 | ")
 	expect.Exit(t, e.Run("call", "wrapped", "erase"), 3)
 }

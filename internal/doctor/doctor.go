@@ -204,7 +204,10 @@ func Examine(u *profile.Upstream, caller profile.Context, hasWorkspace bool, ins
 	if u.Root != "" && !u.VisibleTo(&caller, "") {
 		caller.Dir = u.Root
 	}
+	unset := unsetVariables(u.References(), caller)
 	switch d.Findings = Launchable(u, caller); {
+	case u.Remote != nil && len(unset) > 0 && !slices.ContainsFunc(unset, func(name string) bool { return !slices.Contains(u.PassEnv, name) }):
+		d.Findings = []Finding{warning(NotInspected, "its tools were not checked, as it takes "+strings.Join(unset, ", ")+" from the agent", "export that here, or check it in the agent")}
 	case len(d.Findings) > 0:
 	case u.PassArgs:
 		d.Findings = []Finding{warning(NotInspected, "its tools were not checked, as some of its arguments come from the agent", "check it in the agent that runs it")}

@@ -51,6 +51,10 @@ func (s *Server) Remote() (_ *Remote, reason string) {
 	if lacking := r.lacking(); len(lacking) > 0 && !s.Client.CanHandOn() {
 		r.refuse("it needs %s, which the agent would keep from Sluice", strings.Join(lacking, ", "))
 	}
+	// Pieces that are harmless alone must not add up to a way into the user's store.
+	if (&profile.Upstream{Remote: &r.Remote.Remote}).Secrets() != nil {
+		r.refuse("it holds text that the profile would take for a reference to a secret")
+	}
 	if r.reason != "" {
 		return nil, r.reason
 	}

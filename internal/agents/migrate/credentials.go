@@ -201,7 +201,9 @@ func isURLCredential(parameter, value string) bool {
 
 // HasCredential reports whether a server is sent a token or a key, and so presumably needs no login.
 func HasCredential(r *profile.Remote) bool {
-	return strings.Contains(r.URL, "${") || slices.ContainsFunc(r.Headers, func(h profile.Var) bool { return secretPatterns().name.MatchString(h.Name) })
+	return strings.Contains(r.URL, "${") || slices.ContainsFunc(r.Headers, func(h profile.Var) bool {
+		return secretPatterns().name.MatchString(h.Name) || strings.Contains(h.Value, "${secret:")
+	})
 }
 
 // LoginObstacle says why `sluice login` is known to fail for a server that needs it, or returns "".

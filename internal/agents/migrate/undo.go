@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"sluice/internal/agents/config"
 	"sluice/internal/profile"
@@ -123,9 +124,11 @@ func (u *undoer) reverse(r *fileRecord, file *File, data []byte) ([]byte, error)
 	}
 	untouched := digest(data) == r.After
 	restore := &restorer{record: r, file: file, then: then, now: now}
-	if restore.fill, err = u.readSecrets(r); err != nil {
+	secrets, err := u.readSecrets(r)
+	if err != nil {
 		return nil, err
 	}
+	restore.fill = strings.NewReplacer(secrets...)
 	if r.Variables != nil {
 		// The variables go first, while the entries can still be found by their upstreams.
 		if data, backup, err = u.restoreVariables(restore); err == nil {
@@ -145,7 +148,8 @@ func (u *undoer) reverse(r *fileRecord, file *File, data []byte) ([]byte, error)
 	case err != nil:
 		return nil, err
 	case untouched:
-		return asBefore(r, next.Bytes(), []byte(restore.fill.Replace(string(backup)))), nil
+		plain, quoted := filledBackups(backup, secrets)
+		return asBefore(r, asBefore(r, next.Bytes(), quoted), plain), nil
 	}
 	return next.Bytes(), nil
 }

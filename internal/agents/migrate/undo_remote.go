@@ -9,21 +9,29 @@ import (
 	"sluice/internal/textedit"
 )
 
-// readSecrets returns what puts the present values of a record's secrets in place of their stand-ins.
-func (u *undoer) readSecrets(r *fileRecord) (*strings.Replacer, error) {
+// readSecrets returns the stand-ins of a record's secrets and their present values, in turn.
+func (u *undoer) readSecrets(r *fileRecord) (pairs []string, err error) {
 	if r.Secrets == nil {
-		return strings.NewReplacer(), nil
+		return nil, nil
 	}
 	stored, err := u.secrets.Read()
 	if err != nil {
 		return nil, err
 	}
 	values, err := stored.Values(slices.DeleteFunc(slices.Clone(r.Secrets), func(name string) bool { return !stored.Has(name) })...)
-	var pairs []string
 	for name, value := range values {
 		pairs = append(pairs, fills(name, value)...)
 	}
-	return strings.NewReplacer(pairs...), err
+	return pairs, err
+}
+
+// filledBackups returns a backup with the secrets put in as they are, and as a quoted string has them.
+func filledBackups(backup []byte, pairs []string) (plain, quoted []byte) {
+	escaped := slices.Clone(pairs)
+	for i, text := range pairs {
+		escaped[i] = spellings(text)[1]
+	}
+	return []byte(strings.NewReplacer(pairs...).Replace(string(backup))), []byte(strings.NewReplacer(escaped...).Replace(string(backup)))
 }
 
 // restoreRemote gives an entry, under whatever name it has now, the fields by which it reached a remote server.
