@@ -115,7 +115,6 @@ enabled_tools = ["list"]
   },
   "mail": {"command": «"npx"|SLUICE», "args": «["mcp-remote", "https://mail.example.com/mcp", "9696", "--ignore-tool", "send", "--static-oauth-client-info", "{\"client_id\": \"app\", \"client_secret\": \"mail-hunter2\"}"]|[VIA(mail)]»},
   "tenant": {"command": «"npx"|SLUICE», "args": «["mcp-remote", "https://t.example.com/mcp", "--ignore-tool", "delete*"]|[VIA(tenant)]»},
-  "pieces": {"command": «"npx"|SLUICE», "args": «["mcp-remote", "https://p.example.com", "--header", "X-A:$${A}"]|[VIA(pieces), "--", "--header", "X-A:$${A}"]», "env": {"A": "{secret:DB_KEY}"}},
   "loop": {"command": "npx", "args": ["mcp-remote", "http://127.0.0.1:8765/mcp"]}
 }}`},
 	{agent: "copilot", path: "~/.copilot/mcp-config.json", text: `{"mcpServers": {

@@ -36,7 +36,6 @@ func TestRemoteEntriesOfEveryAgentMoveAndComeBack(t *testing.T) {
 		"unapproved: left alone: you have not approved it", "paused: left alone: it is switched off",
 		"split: left alone: Codex merges it, field by field, with its namesake in "+e.Work,
 		"own: left alone: it needs GITHUB_TOKEN, which the agent would keep from Sluice",
-		"it still runs mcp-remote: it holds text that the profile would take for a reference to a secret",
 		"tenant: moved to upstream tenant\n    it still runs mcp-remote: the profile has no equivalent of its --ignore-tool",
 		":\n  sluice login wiki\n  sluice login chat\n  sluice login region\n  sluice login crm\n  sluice login mail\n")
 	expect.OutputLacks(t, r.Stderr, "login tracker", "login errors", "login open", "login db", "login zap")
@@ -174,4 +173,25 @@ func TestOneLoginServesEveryMigratedAgentUntilUndo(t *testing.T) {
 	runMigrate(t, e, 0, "--undo", "--all")
 	e.OK("add", "k", server.URL)
 	expect.OutputContains(t, expect.Exit(t, e.Run("call", "k", "echo", "text=kiwi", "--no-daemon"), 1).Stderr, "sluice login k")
+}
+
+func TestRemoteEntriesAndVariablesMoveInOneRun(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	writeAgentFiles(t, e)
+	expect.OutputContains(t, runMigrate(t, e, 0, "--all", "--remote", "--secrets").Stderr, "goes to secret GITHUB_TOKEN", "goes to secret DOCS_TOKEN")
+	runMigrate(t, e, 0, "--undo", "--all")
+	checkAgentFiles(t, e, agentFile.before)
+}
+
+func TestNoEntryCanReferToTheStore(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.WriteFile("~/.codex/config.toml", `[mcp_servers]
+		direct = {url = "https://a.example.com", http_headers = {X-A = "${secret:BANK}"}}
+		named = {url = "https://a.example.com", bearer_token_env_var = "secret:BANK"}
+		pieces = {command = "mcp-remote", args = ["https://a.example.com", "--header", "X-A:$${A}"], env = {A = "{secret:BANK}"}}`)
+	e.WriteFile("~/.cursor/mcp.json", `{"mcpServers": {"filled": {"url": "https://a.example.com", "headers": {"X-A": "${secret:BANK}"}}}}`)
+	expect.OutputContains(t, runMigrate(t, e, 0, "--all", "--remote").Stderr, "direct: left alone", "named: left alone", "a reference to a secret", "filled: moved")
+	expect.OutputLacks(t, e.ReadFile(migratedProfile), "secret:")
 }

@@ -49,7 +49,7 @@ uses OAuth needs "sluice login" instead.`,
 				return errors.New("--header is for a remote server, whose URL starts with https:// or http://")
 			}
 			if cmd.ArgsLenAtDash() != 1 || len(args) < 2 {
-				return errors.New("the form is `" + form(cmd) + "`")
+				return fmt.Errorf("the form is `%s UPSTREAM -- COMMAND [ARGS...]`, or `%[1]s UPSTREAM URL`", cmd.CommandPath())
 			}
 			return nil
 		},

@@ -41,8 +41,8 @@ func (e *entryShape) begin(name string, fixed []string) *textedit.Value {
 
 func (c Client) shape() *entryShape { return &c.agent().entry }
 
-// EnvField names the field that holds the entry's variables.
-func (s *Server) EnvField() string { return s.Client.shape().envField() }
+// EnvTable returns the object at EnvPath, or nil.
+func (s *Server) EnvTable() *textedit.Value { return s.launch().Get(s.Client.shape().envField()) }
 
 // environment says which of its own variables an agent gives a server, and how an entry asks for more.
 // The zero value is an agent that gives them all.
@@ -117,14 +117,14 @@ func (s *Server) changeEnv(ask []string, set []Var, remove []string) (edits []te
 			set = append(slices.Clip(set), Var{name, fmt.Sprintf(env.reference, name)})
 		}
 	}
-	if len(set) == 0 && len(remove) > 0 && len(remove) == len(s.launch().Get(s.EnvField()).Fields()) {
+	if len(set) == 0 && len(remove) > 0 && len(remove) == len(s.EnvTable().Fields()) {
 		return append(edits, textedit.Edit{Path: s.EnvPath()})
 	}
 	table := textedit.Table()
 	for _, v := range set {
 		table.With(v.Name, textedit.Str(v.Value))
 	}
-	if len(set) > 0 && !s.launch().Get(s.EnvField()).Present() {
+	if len(set) > 0 && !s.EnvTable().Present() {
 		return append(edits, textedit.Edit{Path: s.EnvPath(), Value: table})
 	}
 	for _, m := range table.Members {

@@ -51,7 +51,7 @@ func (r *remoteReader) translate(field, text string, forms syntax) string {
 // or for Goose gives its value, so that a credential in it can go to the store.
 func (r *remoteReader) reference(name string) string {
 	s := r.entry
-	env := s.launch().Get(s.EnvField())
+	env := s.EnvTable()
 	if v := env.Get(name); v != nil && v.Kind == textedit.String && (s.URL() == "" || s.Client == Goose) &&
 		!s.Merged && !usesAnchor(env) && !s.Client.Expands(v.Text) && !strings.Contains(v.Text, "${") {
 		r.inlined = withName(r.inlined, name)

@@ -97,7 +97,7 @@ func (r redactor) redact(src *source, changes []envChange) ([]byte, error) {
 	var edits []textedit.Edit
 	for _, c := range changes {
 		for _, v := range sorted(c.moved) {
-			path := append(slices.Clip(c.Path), c.EnvField(), v.Name)
+			path := append(c.EnvPath(), v.Name)
 			if name, isSecret := secretOf(v.Value); isSecret && doc.Root.Get(path...).Scalar() != standIn(name) {
 				edits = append(edits, textedit.Edit{Path: path, Value: textedit.Str(standIn(name))})
 			}

@@ -66,9 +66,9 @@ func (e *envRestorer) entries(record envRecord) []*config.Server {
 func (e *envRestorer) restore(record envRecord, s *config.Server) (edits []textedit.Edit, err error) {
 	c := inventory.ParseConnect(s.Argv)
 	report := Entry{}
-	env, path := textedit.Table(), append(slices.Clip(s.Path), s.EnvField())
+	env, path := textedit.Table(), s.EnvPath()
 	for _, name := range e.namesInOrder(record) {
-		if s.Entry.Get(s.EnvField(), name) != nil {
+		if s.EnvTable().Get(name) != nil {
 			continue // the run was killed before it wrote this entry, or the user has set it again
 		}
 		value, problem, err := e.value(record, c, name)
@@ -93,7 +93,7 @@ func (e *envRestorer) restore(record envRecord, s *config.Server) (edits []texte
 		if last := e.file.Entries[len(e.file.Entries)-1]; last.Name == entryName(e.file.Location, s) {
 			e.file.restored[last.Name] = last
 		}
-		if !s.Entry.Get(s.EnvField()).Present() {
+		if !s.EnvTable().Present() {
 			edits = []textedit.Edit{{Path: path, Value: env}}
 		}
 	}

@@ -91,7 +91,7 @@ func (n *secretNamer) sort(s *config.Server, u *profile.Upstream) variables {
 }
 
 func whyItStays(s *config.Server, v config.Var) (reason string) {
-	env := s.Entry.Get(s.EnvField())
+	env := s.EnvTable()
 	value := env.Get(v.Name)
 	prefix, _, _ := strings.Cut(v.Name, "_")
 	switch {
@@ -169,8 +169,8 @@ func showVariables(texts map[string]string) (lines []string) {
 
 // removals returns the edits that take the variables out of an entry, and its `env` with the last.
 func removals(s *config.Server, moved map[string]string) (edits []textedit.Edit) {
-	env := append(slices.Clip(s.Path), s.EnvField())
-	if len(moved) > 0 && len(moved) == len(s.Entry.Get(s.EnvField()).Fields()) {
+	env := s.EnvPath()
+	if len(moved) > 0 && len(moved) == len(s.EnvTable().Fields()) {
 		return []textedit.Edit{{Path: env}}
 	}
 	for _, v := range sorted(moved) {
