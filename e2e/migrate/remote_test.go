@@ -179,7 +179,7 @@ func TestRemoteEntriesAndVariablesMoveInOneRun(t *testing.T) {
 	t.Parallel()
 	e := harness.New(t)
 	writeAgentFiles(t, e)
-	expect.OutputContains(t, runMigrate(t, e, 0, "--all", "--remote", "--secrets").Stderr, "goes to secret GITHUB_TOKEN", "goes to secret DOCS_TOKEN")
+	expect.OutputContains(t, runMigrate(t, e, 0, "--all", "--remote", "--secrets").Stderr, "goes to secret GITHUB_TOKEN", "K goes to the profile", "the URL goes to secret LINEAR_KEY")
 	runMigrate(t, e, 0, "--undo", "--all")
 	checkAgentFiles(t, e, agentFile.before)
 }
