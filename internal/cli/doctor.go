@@ -117,7 +117,7 @@ func (f *doctorFlags) examine(cmd *cobra.Command, src profile.Source, upstreams 
 			if refusal, ok := errors.AsType[*control.Error](err); !ok || refusal.Kind != control.KindFailed || errors.Is(err, context.Canceled) {
 				fatal = err
 			}
-			return control.Listing{Error: err.Error(), NeedsLogin: strings.Contains(err.Error(), "`sluice login "+u.Key+"`")}
+			return control.Listing{Error: err.Error()}
 		}
 		diagnoses = append(diagnoses, doctor.Examine(u, profile.Context{Env: who.Env, Dir: who.Dir}, own != nil, inspect))
 		if fatal != nil {
