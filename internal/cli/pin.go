@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/internal/control"
-	"sluice/internal/failure"
 	"sluice/internal/pin"
 	"sluice/internal/profile"
 	"sluice/internal/profile/paths"
@@ -95,7 +95,7 @@ func (f *pinFlags) run(cmd *cobra.Command, keys []string) error {
 	for _, key := range keys {
 		next, outcome, err := f.review(cmd, prof, lock, key)
 		switch {
-		case err != nil && (!f.all || isInterrupt(err)):
+		case err != nil && (!f.all || errors.Is(err, context.Canceled)):
 			return err
 		case err != nil:
 			warnf(cmd, "%v", err)
@@ -123,12 +123,6 @@ func (f *pinFlags) run(cmd *cobra.Command, keys []string) error {
 	}
 	awaitReload(cmd, prof.Source)
 	return cmp.Or(printLines(cmd, append(lines, "lock="+pin.Path(prof.Source))), failed)
-}
-
-// isInterrupt reports whether the user has ended a command's own broker.
-func isInterrupt(err error) bool {
-	refused, ok := errors.AsType[*control.Error](err)
-	return ok && refused.Message == failure.ErrCancelled.Message
 }
 
 // review shows what a new pin of one upstream would allow, and returns that pin if the user accepts it.
@@ -165,8 +159,10 @@ func reviewUpstream(cmd *cobra.Command, prof *profile.Profile, key string, query
 		return nil, err
 	}
 	req.Arguments, _ = json.Marshal(query) // its fields are plain
+	ctx, stop := interruptible(cmd)        // so that an interrupt is not taken for one server's failure
+	defer stop()
 	resp, err := runOnce(cmd, prof.Source, req)
-	if err != nil {
+	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return nil, err
 	}
 	review := new(pin.Review)

@@ -3,6 +3,7 @@ package pin
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"slices"
 
 	"sluice/internal/profile"
@@ -45,7 +46,7 @@ func mask(canonical []byte, secrets []profile.Var) (text []byte, names []string)
 			if number := m.appendMasked(nil, rest[:size]); bytes.Equal(number, rest[:size]) {
 				text = append(text, number...)
 			} else {
-				text = slices.Concat(text, []byte(`"${=}`), number, []byte(`"`))
+				text = fmt.Appendf(text, `"${=}%s"`, number)
 			}
 		default:
 			text = append(text, c)

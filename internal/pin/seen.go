@@ -221,7 +221,7 @@ func (s *Seen) Clients() (clients []Client) {
 // AddWithheld notes what a pin withholds of the lists with which the server has started at the pinned version.
 func (s *Seen) AddWithheld(w *Withheld, p *Pin) {
 	for _, v := range s.Variants {
-		if v.Later || v.Package != p.Package && v.Package.Name == p.Package.Name {
+		if v.Later || p.Package != (Package{}) && v.Package != p.Package {
 			continue
 		}
 		surface := s.surface(v, v.Outdated)

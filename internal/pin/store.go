@@ -78,7 +78,8 @@ func (st Store) Add(s *Seen, sighting Sighting) bool {
 	}
 	remember := func(definitions []Definition) (ids []string) {
 		for _, d := range definitions {
-			ids, s.Definitions[d.id()] = append(ids, d.id()), d
+			id := d.id()
+			ids, s.Definitions[id] = append(ids, id), d
 		}
 		slices.Sort(ids)
 		return slices.Compact(ids)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"sluice/internal/failure"
@@ -134,11 +135,11 @@ func (o *Owner) Saw(l *Listing, client mcp.Client) {
 	source, version := pin.FromCatalog, o.manager.packages.version(t)
 	if l.Conn != nil {
 		// What it started with has been recorded, and a newer start may have shown that to be out of date.
-		value, ok := p.running.Load(l.Conn)
-		if !ok || value.(*startedWorker).tools != nil && value.(*startedWorker).tools.Digest == l.List.Digest {
+		worker := p.current(l.Conn)
+		if worker == nil || worker.tools != nil && worker.tools.Digest == l.List.Digest {
 			return
 		}
-		source, version = pin.FromRunning, value.(*startedWorker).version
+		source, version = pin.FromRunning, worker.version
 	} else if len(l.List.Items) == 0 { // it may stand in for a server that is out of reach
 		return
 	}
@@ -150,9 +151,17 @@ func (o *Owner) Withheld(l *Listing) []string {
 	return o.manager.pins.describe(l.Entry, l, o.secretsFor(l.Entry.Key))
 }
 
+// current returns nil for a worker that has ended, or takes no new calls.
+func (p *pins) current(w *conn.Conn) *startedWorker {
+	if worker, ok := p.running.Load(w); ok && p.manager.Pool.Peek(worker.(*startedWorker).key) == w {
+		return worker.(*startedWorker)
+	}
+	return nil
+}
+
 func (p *pins) firstShown(list shownList) bool {
 	const most, longestName = 4096, 256
-	list.client = list.client[:min(len(list.client), longestName)]
+	list.client = strings.Clone(list.client[:min(len(list.client), longestName)])
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if _, known := p.shown[list]; known {
@@ -161,7 +170,6 @@ func (p *pins) firstShown(list shownList) bool {
 	if p.shown == nil || len(p.shown) >= most {
 		p.shown = map[shownList]struct{}{}
 	}
-	list.client = string([]byte(list.client)) // so that no longer name is kept alive
 	p.shown[list] = struct{}{}
 	return true
 }
@@ -204,8 +212,9 @@ func (p *pins) apply(old, next *Config) {
 		}
 	}
 	for key, e := range next.entries {
-		was := old.pinOf(key)
-		if was != nil && (was.Fault != nil && (e.Pin == nil || e.Pin.Fault == nil) || e.Pin != nil && e.Pin.Fault == nil && was.Package != e.Pin.Package) {
+		// With another version, or after a lock file that could not be used, nothing cached says what a client would get.
+		was, is := old.pinOf(key), e.Pin
+		if was != nil && e.LockFault() == nil && (was.Fault != nil || is != nil && is.Package != was.Package) {
 			p.manager.Changes.Put(Change{Key: key, Unknown: true})
 		}
 	}
@@ -253,8 +262,9 @@ func (p *pins) describe(e *Entry, l *Listing, secrets pin.Secrets) (lines []stri
 		withheld.Add(e.Pin, l.Hello, l.List, secrets)
 	}
 	p.seen.Load(p.manager.Config().Profile, e.Upstream).AddWithheld(&withheld, e.Pin)
-	for key, value := range p.running.Range {
-		if w, worker := key.(*conn.Conn), value.(*startedWorker); w.Upstream() == e.Key && p.manager.Pool.Peek(worker.key) == w {
+	for key := range p.running.Range {
+		w := key.(*conn.Conn)
+		if worker := p.current(w); worker != nil && w.Upstream() == e.Key {
 			tools, _ := w.Lists.Known(mcp.Tools)
 			withheld.Add(e.Pin, &w.Hello, tools, worker.target.secrets)
 		}

@@ -33,6 +33,8 @@ type review struct {
 	shell    mcp.Client
 	progress func(string)
 	notes    []string
+	// tentative is set for a version that may yet be declined, of which nothing is stored.
+	tentative bool
 }
 
 // Review starts a server afresh for the command line and for each client that it has listed to, and adds what else has been seen of it.
@@ -48,7 +50,7 @@ func Review(ctx context.Context, b *Binding, shell mcp.Client, q control.PinQuer
 		if version, err = r.chooseVersion(ctx, heldBefore); err != nil {
 			return nil, err
 		}
-		r.target = t.holding(version)
+		r.target, r.tentative = t.holding(version), q.Update && version != b.owner.manager.packages.version(t)
 	}
 	store := b.owner.manager.pins.seen
 	sightings, err := r.listForAll(ctx, store.Load(t.config.Profile, t.Entry.Upstream).Clients())
@@ -60,7 +62,7 @@ func Review(ctx context.Context, b *Binding, shell mcp.Client, q control.PinQuer
 		}
 		r.notef("could not be started, so this goes by what it has listed before: %v", err)
 	}
-	if q.Update { // nothing is stored of a version that may yet be declined
+	if r.tentative {
 		for _, s := range sightings {
 			store.Add(seen, s)
 		}
@@ -171,7 +173,7 @@ func (r *review) listForAll(ctx context.Context, clients []pin.Client) ([]pin.Si
 func (r *review) list(ctx context.Context, p plan) ([]pin.Sighting, error) {
 	m := r.owner.manager
 	r.progress("starting " + p.Entry.Key + " to learn its tools")
-	p.unrecorded = r.Update
+	p.unrecorded = r.tentative
 	w, err := m.start(ctx, p)
 	if err != nil {
 		return nil, r.owner.startFailed(p.Entry.Key, p.Target, err)

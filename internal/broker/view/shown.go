@@ -179,7 +179,7 @@ func (s *Shown) same(a, b *upstream.Listing, kind mcp.Kind, client mcp.Client) b
 		if l == nil {
 			return nil
 		}
-		for _, item := range s.view.Visible(l, kind, client) {
+		for _, item := range s.view.visible(l, kind, client) {
 			if sameList {
 				items = append(items, item.Name)
 			} else {

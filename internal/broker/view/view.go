@@ -177,10 +177,17 @@ func (v *View) rendering(l *upstream.Listing, client mcp.Client) mcp.View {
 
 // Visible returns the items that selection, policy and pins let the session use.
 func (v *View) Visible(l *upstream.Listing, kind mcp.Kind, client mcp.Client) []*mcp.Item {
+	if kind == mcp.Tools {
+		v.owner.Saw(l, client)
+	}
+	return v.visible(l, kind, client)
+}
+
+// visible is Visible for a listing that may be out of date, and so must not count as seen.
+func (v *View) visible(l *upstream.Listing, kind mcp.Kind, client mcp.Client) []*mcp.Item {
 	if kind != mcp.Tools {
 		return l.List.Items
 	}
-	v.owner.Saw(l, client)
 	rendering, tools := v.rendering(l, client), make([]*mcp.Item, 0, len(l.List.Items))
 	for _, tool := range l.List.Items {
 		if rendering.Shows(tool) && (!tool.AppOnly || !v.owner.Shell) && v.selection().includesTool(l.Entry.Key, tool.Name) && v.Hides(l.Entry, tool.Name, tool) == nil {

@@ -12,6 +12,9 @@ import (
 	"sluice/internal/protocol/jsonrpc"
 )
 
+// deepestRewritten is the nesting below which Canonical keeps the text as it is, since each level copies all that it holds.
+const deepestRewritten = 100
+
 // Sum is the hash of a definition's canonical form.
 type Sum [sha256.Size]byte
 
@@ -43,12 +46,12 @@ func Canonical(value []byte) []byte {
 
 func appendCanonical(out []byte, d *jsontext.Decoder) ([]byte, error) {
 	kind := d.PeekKind()
-	if kind != '{' && kind != '[' {
-		scalar, err := d.ReadValue()
+	if kind != '{' && kind != '[' || d.StackDepth() >= deepestRewritten {
+		value, err := d.ReadValue()
 		if err == nil && kind == '"' {
-			return appendCanonicalString(out, scalar), nil
+			return appendCanonicalString(out, value), nil
 		}
-		return append(out, scalar...), err
+		return append(out, value...), err
 	}
 	_, err := d.ReadToken()
 	if err == nil && kind == '{' {
