@@ -32,6 +32,7 @@ var serverSource string
 type manifest struct {
 	Name    string            `json:"name"`
 	Version string            `json:"version"`
+	Type    string            `json:"type,omitempty"`
 	Bin     map[string]string `json:"bin"`
 	Scripts map[string]string `json:"scripts,omitempty"`
 	Dist    map[string]string `json:"dist,omitempty"`
@@ -57,12 +58,17 @@ type registry struct {
 }
 
 func (r *registry) publish(m manifest) {
-	var packed bytes.Buffer
-	zipped := gzip.NewWriter(&packed)
-	archive, files := tar.NewWriter(zipped), map[string]string{"package.json": encode(m)}
+	files := map[string]string{"package.json": encode(m)}
 	for _, file := range m.Bin {
 		files[file] = serverSource
 	}
+	r.publishFiles(m, files)
+}
+
+func (r *registry) publishFiles(m manifest, files map[string]string) {
+	var packed bytes.Buffer
+	zipped := gzip.NewWriter(&packed)
+	archive := tar.NewWriter(zipped)
 	for name, text := range files { // writes to memory cannot fail
 		_ = archive.WriteHeader(&tar.Header{Name: "package/" + name, Mode: 0o755, Size: int64(len(text))})
 		_, _ = archive.Write([]byte(text))

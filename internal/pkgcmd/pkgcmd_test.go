@@ -56,3 +56,28 @@ func TestParseDeclinesWhatItDoesNotUnderstand(t *testing.T) {
 		}
 	}
 }
+
+func TestHold(t *testing.T) {
+	for line, want := range map[string]string{
+		"npx -y b x b":                        "-y b@1.2.3 x b",
+		"npx --registry=u -- b@^1 -y":         "--registry=u -- b@1.2.3 -y",
+		"npm exec --package=b@next -- run":    "exec --package=b@1.2.3 -- run",
+		"pnpm dlx b@latest":                   "dlx b@1.2.3",
+		"bunx -p b run":                       "-p b@1.2.3 run",
+		"uvx -p 3.12 B":                       "-p 3.12 B@1.2.3",
+		"uv tool run --from=b>=1 run":         "tool run --from=b==1.2.3 run",
+		"npx other":                           "",
+		"npx -p b -p c run":                   "",
+		"npx b@npm:other":                     "",
+		"npx --userconfig=elsewhere/.npmrc b": "",
+		"node b":                              "",
+	} {
+		words := strings.Fields(line)
+		if got, _ := pkgcmd.Hold(words[0], words[1:], "b", "1.2.3"); strings.Join(got, " ") != want {
+			t.Errorf("%s: got %q, want %q", line, got, want)
+		}
+	}
+	if got, ok := pkgcmd.Hold("npx", []string{"b"}, "b", "1.2"); ok {
+		t.Errorf("a range is held: %q", got)
+	}
+}
