@@ -23,7 +23,7 @@ const (
 const clientCheckEvery = 50 * time.Millisecond
 
 // shortageWait is how long an answer waits for a free descriptor.
-const shortageWait = time.Second
+const shortageWait = 10 * time.Second
 
 // take claims one file of requests/, and starts or refuses it. Only the loop
 // calls it, so it must not wait for anything.
