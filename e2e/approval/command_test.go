@@ -135,3 +135,20 @@ func TestPairsAreJudgedOnceTheyAreArguments(t *testing.T) {
 	expectAudit(t, e, "guest", "policy_denied 1")
 	expect.OutputLacks(t, e.OK("audit"), "safe", "risky")
 }
+
+func TestPairsThatAreRefusedOrAskedAboutStartNoServerWhoseToolsAreCached(t *testing.T) {
+	e := harness.Serving(t, strings.ReplaceAll(everyAction, "\n\t", " "))
+	e.OK("list", "f")
+	e.OK("restart", "f")
+	e.AwaitServers()
+	expect.Exit(t, e.Run("call", "f", "echo", "text=risky"), 3, "only safe words")
+	expect.Exit(t, e.Run("call", "f", "echo", "text=safe", "--dry-run"), 0)
+	call := e.Start("call", "f", "remember", "text=5")
+	w := awaitWaiting(t, e, 1)[0]
+	expect.OutputContains(t, w.Text, `"text": "5"`)
+	expect.Is(t, e.StartCount(), 1)
+	e.OK("approve", w.ID)
+	expect.Exit(t, call.Wait(), 0)
+	expect.Is(t, e.AwaitCalls("remember", 1).Get("params", "arguments"), `{"text":"5"}`)
+	expectAudit(t, e, "cli", "policy_denied 3", "success 4 host_allowed")
+}

@@ -8,6 +8,7 @@ import (
 
 	"sluice/internal/broker"
 	"sluice/internal/failure"
+	"sluice/internal/policy"
 	"sluice/internal/protocol/jsonrpc"
 	"sluice/internal/protocol/mcp"
 	"sluice/internal/tools/toolargs"
@@ -50,7 +51,9 @@ func (c *command) callTool(ctx context.Context, s *broker.Session) error {
 	params := func() []jsonrpc.Edit {
 		return []jsonrpc.Edit{jsonrpc.Set("name", jsonrpc.Quote(c.Tool)), jsonrpc.Set("arguments", arguments)}
 	}
-	if len(c.Pairs) > 0 { // they are typed by the tool's schema, so that is found first
+	if held := heldArguments(c, s, arguments); held != nil {
+		arguments = held
+	} else if len(c.Pairs) > 0 { // they are typed by the tool's schema, so that is found first
 		r, _, err := c.send(ctx, s, mcp.CallTool, params(), true)
 		if err != nil {
 			return err
@@ -71,6 +74,28 @@ func (c *command) callTool(ctx context.Context, s *broker.Session) error {
 	}
 	c.response.Result, c.response.IsError = result, r.IsError
 	return err
+}
+
+// heldArguments types the pairs by the catalog's schema if policy would then refuse the call or ask about it,
+// so that neither starts a server. Otherwise it returns nil, and the server's own schema is used.
+func heldArguments(c *command, s *broker.Session, base []byte) []byte {
+	e, b := c.broker.Upstreams.Config().Entry(c.Upstream), s.View.Bind(c.Upstream)
+	if len(c.Pairs) == 0 || e == nil || b == nil || !e.Guarded() {
+		return nil
+	}
+	cached := b.Known(shell, mcp.Tools)
+	if cached == nil || cached.Conn != nil || cached.List.Find(c.Tool) == nil {
+		return nil
+	}
+	tool := cached.List.Find(c.Tool)
+	arguments, err := toolargs.Build(tool.Definition.Raw, base, c.Pairs)
+	if err != nil {
+		return nil
+	}
+	if d, err := s.View.Decide(e, c.Tool, tool, arguments); err == nil && d.Action == policy.Allow {
+		return nil
+	}
+	return arguments
 }
 
 func (c *command) hintAtQuestion(r *broker.Request) {
