@@ -97,7 +97,7 @@ func TestUnderOtherCases(t *testing.T) {
 		}
 	}
 
-	both := pathUnder(top+"/src")
+	both := pathUnder(top + "/src")
 	both[0].Matches = must(ParsePattern(`\.go$`))
 	for arguments, want := range map[string]string{`{"path":"@/src/x.go"}`: "match", `{"path":["@/src/x.c","@/out/x.go"]}`: "no"} {
 		if got := judge(t, Deny, both, strings.ReplaceAll(arguments, "@", top)); got != want {
@@ -129,7 +129,7 @@ func TestUnderOnOtherFileSystems(t *testing.T) {
 	decide := func(path string, rules int) (Decision, int) {
 		var list []Rule
 		for range rules {
-			list = append(list, Rule{Arguments: pathUnder(top+"/src"), Action: Deny})
+			list = append(list, Rule{Arguments: pathUnder(top + "/src"), Action: Deny})
 		}
 		files := oddDisk{top: top, calls: new(0)}
 		return Rules{List: list}.firstMatch(&Call{Arguments: []byte(pathArgument(top + path))}, files), *files.calls
