@@ -55,6 +55,9 @@ func From(env []string) Settings {
 		if path == "" {
 			continue
 		}
+		if !filepath.IsAbs(path) { // the daemon's directory is not the caller's
+			path = filepath.Join(get("PWD"), path)
+		}
 		s.authorities += path + "\n"
 		if info, err := os.Stat(path); err == nil {
 			s.stamp += fmt.Sprintln(info.Size(), info.ModTime().UnixNano())

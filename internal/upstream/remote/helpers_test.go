@@ -163,7 +163,7 @@ func (c client) tryStart(t testing.TB) (*conn.Conn, error) {
 	}
 	l := NewLauncher(c.authorize)
 	t.Cleanup(l.Close)
-	how := &profile.Launch{Env: c.env, Remote: &profile.Endpoint{URL: c.url, Headers: c.headers}}
+	how := &profile.Launch{Env: c.env, CallerEnv: c.env, Remote: &profile.Endpoint{URL: c.url, Headers: c.headers}}
 	w, err := conn.Start(t.Context(), &conn.Spec{
 		Upstream: "k", Client: mcp.Client{Revision: mcp.NewestLegacy}, Era: c.era, Detect: true, Parallel: true, Timeout: time.Minute, Log: c.log,
 		Dial: func(log io.Writer) (conn.Transport, error) {

@@ -1,6 +1,9 @@
 package remote
 
 import (
+	"context"
+	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"sync"
@@ -8,6 +11,7 @@ import (
 	"time"
 
 	"sluice/internal/httpenv"
+	"sluice/internal/sys/tuning"
 )
 
 const (
@@ -28,16 +32,37 @@ type network struct {
 }
 
 func newNetwork(s httpenv.Settings) *network {
-	n := &network{settings: s, proxyFor: s.Proxy(), plain: s.NewTransport(nil)}
+	n := &network{settings: s, proxyFor: s.Proxy(), plain: tuned(s.NewTransport(nil))}
 	n.plain.IdleConnTimeout = plainIdleTimeout
 	return n
 }
+
+// tuned has a transport read and write as the daemon's other sockets do.
+func tuned(t *http.Transport) *http.Transport {
+	dial := t.DialContext
+	t.DialContext = func(ctx context.Context, protocol, address string) (net.Conn, error) {
+		c, err := dial(ctx, protocol, address)
+		if err != nil {
+			return nil, err
+		}
+		return &tunedConn{c, tuning.Stream(c)}, nil
+	}
+	return t
+}
+
+type tunedConn struct {
+	net.Conn
+	stream io.ReadWriter
+}
+
+func (c *tunedConn) Read(p []byte) (int, error)  { return c.stream.Read(p) }
+func (c *tunedConn) Write(p []byte) (int, error) { return c.stream.Write(p) }
 
 func (n *network) RoundTrip(r *http.Request) (*http.Response, error) {
 	if !n.settings.NeedsRoots(r.URL) {
 		return n.plain.RoundTrip(r)
 	}
-	n.loading.Do(func() { n.secure.Store(n.settings.NewTransport(n.settings.Roots())) })
+	n.loading.Do(func() { n.secure.Store(tuned(n.settings.NewTransport(n.settings.Roots()))) })
 	return n.secure.Load().RoundTrip(r)
 }
 

@@ -36,8 +36,8 @@ func TestAuthoritiesComeFromTheCallersVariables(t *testing.T) {
 	f.EnableHTTP2, f.Config.ErrorLog = true, log.New(io.Discard, "", 0)
 	f.StartTLS()
 	c, path := f.client(), trust(t, f.Server)
-	for _, variable := range []string{"NODE_EXTRA_CA_CERTS=" + path, "SSL_CERT_DIR=/missing:" + filepath.Dir(path)} {
-		c.env = []string{variable}
+	for _, variable := range []string{"NODE_EXTRA_CA_CERTS=ca.pem", "SSL_CERT_DIR=/missing:" + filepath.Dir(path)} {
+		c.env = []string{variable, "PWD=" + filepath.Dir(path)}
 		expectResult(t, call(t, c.start(t), "tool"), plain)
 	}
 	expectEqual(t, "HTTP version", f.seen("tool")[0].r.ProtoMajor, 2)

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
 
 	"sluice/internal/httpenv"
@@ -39,7 +40,8 @@ func (l *Launcher) Dial(u *profile.Upstream, how *profile.Launch, log io.Writer)
 	if !httpenv.Confidential(address) && len(how.Named)+len(how.Remote.Headers) > 0 {
 		return nil, fmt.Errorf("plain http would show the headers and secrets for %s to the network; use https in `url`", address.Host)
 	}
-	base := &sender{network: l.networks.get(how.Env)}
+	dir, _ := profile.Context{Env: how.CallerEnv}.LookupEnv("PWD")
+	base := &sender{network: l.networks.get(append(slices.Clip(how.Env), "PWD="+dir))}
 	e := newEndpoint(address, how.Remote.Headers, l.authorize(u, how.Remote, base))
 	e.redact = base.redact
 	return newTransport(e, u.StartupTimeout, log, &l.closing), nil
