@@ -74,3 +74,10 @@ func TestSessionIsDeletedWhenItIdlesOrEnds(t *testing.T) {
 	expect.Is(t, e.OK("call", "k", "echo", "text=once", "--text", "--no-daemon"), "once\n")
 	expect.Is(t, len(s.received("DELETE")), len(s.received("initialize")))
 }
+
+func TestDoctorInspectsARemoteServer(t *testing.T) {
+	t.Parallel()
+	s := newServer(t, modern)
+	expect.Exit(t, configured(t, s.entry("k")).Run("doctor"), 0)
+	expect.Is(t, len(s.received("tools/list")) > 0, true)
+}

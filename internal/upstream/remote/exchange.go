@@ -187,7 +187,7 @@ func (x *exchange) follow(response *http.Response, s *session) *conn.ExchangeErr
 				return x.lost(err)
 			}
 			var status int
-			if response, status = s.openStream(x.ctx, at.lastID); response == nil && !mayPass(status) {
+			if response, status = s.openStream(x.ctx, at.lastID); response == nil && !mayPass(status) { //nolint:bodyclose // the outer loop closes it
 				return x.lost(err)
 			}
 		}

@@ -128,8 +128,10 @@ func TestEndlessAnswerIsCutOff(t *testing.T) {
 func TestErrorReplyIsRelayedWhateverItsStatus(t *testing.T) {
 	t.Parallel()
 	for _, status := range []int{200, 400, 404, 500} {
-		f := newFake(t, script{"fail": func(v *visit) { v.send(status, string(jsonrpc.Errorf(-32601, "no").Reply(v.m.ID).Bytes())) }})
-		if e := call(t, f.client().start(t), "fail"); e.Reply == nil || e.Reply.Failure().Code != -32601 || len(f.seen("fail")) != 1 {
+		f := newFake(t, script{"fail": func(v *visit) {
+			v.send(status, string(jsonrpc.Errorf(-32603, "the browser session was not found").Reply(v.m.ID).Bytes()))
+		}})
+		if e := call(t, f.client().start(t), "fail"); e.Reply == nil || e.Reply.Failure().Code != -32603 || len(f.seen("fail")) != 1 {
 			t.Errorf("with the status %d: got %+v after %s", status, e, f.history())
 		}
 	}
@@ -138,10 +140,10 @@ func TestErrorReplyIsRelayedWhateverItsStatus(t *testing.T) {
 func TestRedirectWithinTheOriginIsFollowed(t *testing.T) {
 	t.Parallel()
 	f := newFake(t, script{
-		"loop": func(v *visit) { http.Redirect(v, v.r, "/mcp", 308) },
+		"loop": func(v *visit) { http.Redirect(v, v.r, "/mcp", http.StatusPermanentRedirect) },
 		"tool": func(v *visit) {
 			if v.r.URL.Path == "/mcp" {
-				http.Redirect(v, v.r, "/mcp/", 307)
+				http.Redirect(v, v.r, "/mcp/", http.StatusTemporaryRedirect)
 			} else {
 				v.send(200, v.result(`"`+v.r.Header.Get("X-Key")+`"`))
 			}
@@ -250,7 +252,7 @@ func TestErrorOfTheAuthorizerComesOutAsItIs(t *testing.T) {
 			}
 			refusals.Add(1)
 			refresh, _ := http.NewRequestWithContext(r.Context(), http.MethodPost, tokens.URL, nil)
-			_, err := base.RoundTrip(refresh) //nolint:bodyclose // it is dropped
+			_, err := base.RoundTrip(refresh)
 			return nil, &loginError{err}
 		})
 	}

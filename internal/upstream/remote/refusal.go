@@ -42,11 +42,15 @@ func readRefusal(response *http.Response, id []byte) *refusal {
 // knows it. That should be a 404, but servers modelled on the TypeScript SDK's examples answer 400.
 func (r *refusal) forgotSession() bool {
 	says := func(text string) bool { return bytes.Contains(r.body, []byte(text)) }
-	if r.mine { // it may be the answer of a call that ran, so only the SDKs' own phrases count
-		return (r.status == http.StatusNotFound || r.status == http.StatusBadRequest) &&
-			(says("no valid session id") || r.status == http.StatusNotFound && says("session") && r.reply.Failure().Code != jsonrpc.CodeMethodNotFound)
+	switch {
+	case r.status != http.StatusNotFound && r.status != http.StatusBadRequest:
+		return false
+	case r.mine: // it may be the answer of a call that ran, about a session of the tool's own
+		const codeSessionNotFound = -32001 // the TypeScript SDK's
+		code := r.reply.Failure().Code
+		return says("no valid session id") || says("session") && (code == jsonrpc.CodeInvalidRequest || code == codeSessionNotFound && r.status == http.StatusNotFound)
 	}
-	return r.status == http.StatusNotFound || r.status == http.StatusBadRequest && says("session")
+	return r.status == http.StatusNotFound || says("session")
 }
 
 // modern reports whether the body is an error that only a modern server sends.

@@ -102,7 +102,7 @@ func TestRenewalThatFailsSendsNoCall(t *testing.T) {
 	t.Parallel()
 	var status atomic.Int32
 	var f *fake
-	f = newFake(t, script{
+	f = unstartedFake(t, script{
 		"tool": func(v *visit) { v.send(404, "") },
 		mcp.Initialize: func(v *visit) {
 			if code := int(status.Load()); code != 0 {
@@ -112,6 +112,7 @@ func TestRenewalThatFailsSendsNoCall(t *testing.T) {
 			}
 		},
 	})
+	f.Start()
 	w := f.client().start(t)
 	expectError(t, call(t, w, "tool").Err, "forgets each session", didNotRun)
 	expectEqual(t, "times sent", len(f.seen("tool")), 2)

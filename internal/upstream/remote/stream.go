@@ -76,7 +76,7 @@ func (s *session) listen(tried func()) {
 func (s *session) openOldStream(ctx context.Context) (opened bool, failure *conn.ExchangeError) {
 	defer context.AfterFunc(ctx, s.forget)() // the stream outlives the handshake, but not one that is given up
 	e := s.t.endpoint
-	response, failure := e.get(s.ctx, e.header, "")
+	response, failure := e.get(s.ctx, e.header, "") //nolint:bodyclose // finish closes it
 	if failure != nil {
 		return false, failure
 	}
