@@ -29,6 +29,7 @@ type listState struct {
 	first *mcp.List // as it was before any client's request
 	stale bool      // the server has said that it changed
 	fetch *fetch    // under way
+	err   error     // of the last reading
 }
 
 // fetch is one reading of a list, which all who need it wait for.
@@ -77,6 +78,16 @@ func (l *Lists) Known(kind mcp.Kind) (list *mcp.List, stale bool) {
 	defer l.mu.Unlock()
 	state := &l.byKind[kind]
 	return state.list, state.stale || state.fetch != nil && state.fetch.announced
+}
+
+// Unreached returns the error of a list's last reading if that was an ExchangeError, and otherwise nil.
+func (l *Lists) Unreached(kind mcp.Kind) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.byKind[kind].err; errors.As(err, new(*ExchangeError)) {
+		return err
+	}
+	return nil
 }
 
 // Get returns a list, reading it again if it may have changed.
@@ -133,7 +144,7 @@ func (l *Lists) store(kind mcp.Kind, f *fetch) {
 	var overdue *jsonrpc.Message
 	l.mu.Lock()
 	state := &l.byKind[kind]
-	if f.err, state.fetch = err, nil; err == nil {
+	if f.err, state.err, state.fetch = err, err, nil; err == nil {
 		overdue = l.noteReading(kind, f.announced, state.list == nil || state.list.Digest != list.Digest)
 		if state.list = list; !l.conn.Used() {
 			state.first = list

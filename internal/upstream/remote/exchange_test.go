@@ -317,3 +317,17 @@ func TestTokenThatAnErrorQuotesIsHidden(t *testing.T) {
 		t.Errorf("got %+v", e)
 	}
 }
+
+func TestFailedReadingOfAListKeepsItsCause(t *testing.T) {
+	t.Parallel()
+	var status atomic.Int32
+	status.Store(http.StatusOK)
+	w := newFake(t, script{"tools/list": func(v *visit) { v.send(int(status.Load()), v.result(plain)) }}).client().start(t)
+	for _, code := range []int32{http.StatusServiceUnavailable, http.StatusOK} {
+		status.Store(code)
+		if list, err := w.Lists.Reread(t.Context(), mcp.Tools); list == nil || err != nil {
+			t.Errorf("the last list is not kept: %v", err)
+		}
+		expectEqual(t, fmt.Sprint("unreached after a ", code), w.Lists.Unreached(mcp.Tools) != nil, code != http.StatusOK)
+	}
+}
