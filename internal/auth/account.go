@@ -206,7 +206,7 @@ func (a *account) logout(ctx context.Context, network httpenv.Settings) (Outcome
 	case err != nil:
 		return Outcome{}, err
 	case unreadable != nil:
-		return Outcome{true, unreadable}, nil
+		return Outcome{true, unreadable}, nil //nolint:nilerr // the login is gone, and the error is only why it was not revoked
 	case old.Tokens.Access == "":
 		return Outcome{}, nil
 	}

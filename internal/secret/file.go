@@ -85,7 +85,7 @@ func (f *File) load() ([]byte, error) {
 	case sealed.Version > formatVersion:
 		return nil, fmt.Errorf("%s has format %d, which is that of a newer Sluice; upgrade this one", f.Path, sealed.Version)
 	case damaged:
-		return nil, nil
+		return nil, nil //nolint:nilerr // a damaged file counts as none, so that it can be replaced
 	case sealed.Key == "":
 		return sealed.Value, nil
 	}
