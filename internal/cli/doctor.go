@@ -79,6 +79,7 @@ func (f *doctorFlags) run(cmd *cobra.Command, key string) error {
 		report.AddEntries(inv, prof, key, !cmd.Flag("config").Changed)
 	}
 	report.AddFailedConnects(failures, prof)
+	report.AddUnmatchedRules(prof)
 	report.AddLock(pin.Read(prof.Source), prof)
 	if f.apply {
 		if err := repair(prof.Source, &report); err != nil {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"math"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -43,6 +44,10 @@ looks like a credential.`,
 			}
 			var rows [][]string
 			for _, m := range fields.Root.Members {
+				if m.Name == "rules" {
+					rows = append(rows, ruleRows(shown.Rules)...)
+					continue
+				}
 				text := m.Value.Text
 				if m.Value.Kind >= textedit.Array {
 					text = string(jsonrpc.Split(data).Get(m.Name))
@@ -52,6 +57,17 @@ looks like a credential.`,
 			return printResult(cmd, shown, table(rows))
 		},
 	})
+}
+
+// ruleRows gives each rule a row of its own, named by its number.
+func ruleRows(rules []manage.ShownRule) (rows [][]string) {
+	for _, rule := range rules {
+		name := "rule " + strconv.Itoa(rule.Number)
+		rule.Number = 0
+		text, _ := json.Marshal(rule, json.Deterministic(true)) // it has been marshalled once already
+		rows = append(rows, []string{name, string(text)})
+	}
+	return rows
 }
 
 func newSet() *cobra.Command {

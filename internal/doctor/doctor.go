@@ -99,6 +99,8 @@ type Upstream struct {
 	Findings    []Finding `json:"findings"`
 	// Unmapped is what Recommended has and Configured lacks.
 	Unmapped Pointers `json:"-"`
+
+	tools []string // nil if none are known
 }
 
 // Report is the diagnosis of a profile, as `doctor --json` prints it.

@@ -15,23 +15,24 @@ type Shown struct {
 	Process *ShownProcess `json:",inline"`
 	Remote  *ShownRemote  `json:",inline"`
 
-	PassEnv          []string `json:"pass_env"`
-	Root             string   `json:"root,omitzero"`
-	Protocol         string   `json:"protocol"`
-	Concurrency      string   `json:"concurrency"`
-	Start            string   `json:"start"`
-	Cache            bool     `json:"cache"`
-	CallTimeout      float64  `json:"call_timeout_seconds"`
-	StartupTimeout   float64  `json:"startup_timeout_seconds"`
-	IdleTimeout      float64  `json:"idle_timeout_seconds"`
-	ReadOnly         bool     `json:"read_only"`
-	ReadOnlyExcept   []string `json:"read_only_except,omitzero"`
-	AllowTools       []string `json:"allow_tools,omitzero"` // absent if all are allowed
-	DenyTools        []string `json:"deny_tools,omitzero"`
-	Shareable        bool     `json:"shareable"`
-	Qualifier        string   `json:"qualifier,omitzero"`
-	FailureThreshold int      `json:"failure_threshold"`
-	CrashThreshold   int      `json:"crash_threshold"`
+	PassEnv          []string    `json:"pass_env"`
+	Root             string      `json:"root,omitzero"`
+	Protocol         string      `json:"protocol"`
+	Concurrency      string      `json:"concurrency"`
+	Start            string      `json:"start"`
+	Cache            bool        `json:"cache"`
+	CallTimeout      float64     `json:"call_timeout_seconds"`
+	StartupTimeout   float64     `json:"startup_timeout_seconds"`
+	IdleTimeout      float64     `json:"idle_timeout_seconds"`
+	ReadOnly         bool        `json:"read_only"`
+	ReadOnlyExcept   []string    `json:"read_only_except,omitzero"`
+	AllowTools       []string    `json:"allow_tools,omitzero"` // absent if all are allowed
+	DenyTools        []string    `json:"deny_tools,omitzero"`
+	Rules            []ShownRule `json:"rules,omitzero"`
+	Shareable        bool        `json:"shareable"`
+	Qualifier        string      `json:"qualifier,omitzero"`
+	FailureThreshold int         `json:"failure_threshold"`
+	CrashThreshold   int         `json:"crash_threshold"`
 	// Agents are those that have an entry with its tools.
 	Agents []string `json:"agents"`
 }
@@ -78,7 +79,7 @@ func Show(p *Plan, key string) (*Shown, error) {
 		Concurrency: choose(u.Parallel, "parallel", "serial"), Start: choose(u.Eager, "eager", "lazy"), Cache: !u.NoCache,
 		CallTimeout: u.CallTimeout.Seconds(), StartupTimeout: u.StartupTimeout.Seconds(), IdleTimeout: u.IdleTimeout.Seconds(),
 		ReadOnly: u.Policy.ReadOnly, ReadOnlyExcept: u.Policy.ReadOnlyExcept, AllowTools: u.Policy.Allow, DenyTools: u.Policy.Deny,
-		Shareable: u.Qualifier != nil, FailureThreshold: u.FailureThreshold, CrashThreshold: u.CrashThreshold,
+		Rules: showRules(u.Policy.List), Shareable: u.Qualifier != nil, FailureThreshold: u.FailureThreshold, CrashThreshold: u.CrashThreshold,
 	}
 	if r := u.Remote; r != nil {
 		s.Remote = &ShownRemote{migrate.MaskedURL(r.URL), masked(r.Headers), ShownOAuth(r.OAuth)}
