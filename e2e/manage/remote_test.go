@@ -61,9 +61,9 @@ func TestAddTakesAURLInPlaceOfACommand(t *testing.T) {
 
 	edit(t, e, "set", "c", "read_only=true")
 	edit(t, e, "add", "c", "--replace", "--env", "A=1", "--", "server")
-	contains(t, e.OK("show", "c", "--json"), `"command":"server"`, `"read_only":true`)
+	contains(t, e.OK("show", "c", "--json"), `{"key":"c","enabled":true,"command":"server","args":[],"env":{"A":"***"},`, `"read_only":true`)
 	edit(t, e, "add", "c", "--replace", "https://d.example.com")
-	contains(t, e.OK("show", "c", "--json"), `"url":"https://d.example.com","headers":{}`, `"read_only":true`)
+	contains(t, e.OK("show", "c", "--json"), `{"key":"c","enabled":true,"url":"https://d.example.com","headers":{},"pass_env":[],`, `"read_only":true`)
 
 	before := files(t, e)
 	for want, args := range map[string][]string{

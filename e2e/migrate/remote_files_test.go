@@ -54,6 +54,13 @@ env_vars = ["ERRORS_TOKEN", "ERRORS_ORG"]»
 «url = "https://me:basic-hunter2@basic.example.com/mcp"|command = SLUICE
 args = [VIA(basic)]»
 
+[mcp_servers.wrapped]
+command = «"npx"|SLUICE»
+args = «["-y", "mcp-remote", "https://w.example.com/sse", "--header", "Authorization: Bearer ${W}"]|[VIA(wrapped)]»
+[mcp_servers.wrapped.env]«
+W = "wrapped-hunter2"|»
+NODE_EXTRA_CA_CERTS = "/etc/ca.pem"
+
 [mcp_servers.split]
 url = "https://split.example.com/mcp"
 

@@ -9,6 +9,7 @@ import (
 	"sluice/e2e/harness"
 	"sluice/e2e/harness/expect"
 	"sluice/e2e/login/oauthserver"
+	"sluice/internal/agents/config"
 )
 
 func TestRemoteEntriesOfEveryAgentMoveAndComeBack(t *testing.T) {
@@ -28,6 +29,7 @@ func TestRemoteEntriesOfEveryAgentMoveAndComeBack(t *testing.T) {
 		`minted: left alone: the profile has no equivalent of its "headersHelper"`,
 		`cloud: left alone: the profile has no equivalent of its "authProviderType"`,
 		`bank: left alone: the profile has no equivalent of its "client_cert"`,
+		"chat: moved to upstream chat\n    its OAuth client must allow the redirect http://localhost:3118/callback\n",
 		"socket: left alone: its type is neither HTTP nor SSE",
 		"figma: left alone: its server admits only the clients that it lists",
 		"github: left alone: its server registers no new clients",
@@ -197,4 +199,24 @@ func TestNoEntryCanReferToTheStore(t *testing.T) {
 	e.WriteFile("~/.cursor/mcp.json", `{"mcpServers": {"filled": {"url": "https://a.example.com", "headers": {"X-A": "${secret:BANK}"}}}}`)
 	expect.OutputContains(t, runMigrate(t, e, 0, "--all", "--remote").Stderr, "direct: left alone", "named: left alone", "a reference to a secret", "filled: moved")
 	expect.OutputLacks(t, e.ReadFile(migratedProfile), "secret:")
+}
+
+func TestRemoteEntriesComeBackIntoEditedFiles(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	writeFiles(t, e, remoteFiles)
+	runMigrate(t, e, 0, "--all", "--remote")
+	for _, f := range remoteFiles {
+		e.WriteFile(f.path, e.ReadFile(f.path)+"\n")
+	}
+	runMigrate(t, e, 0, "--undo", "--all")
+	for _, f := range remoteFiles {
+		client, err := config.ParseClient(f.agent)
+		must(t, err)
+		before, err := client.Parse([]byte(f.before(e)))
+		must(t, err)
+		if now, err := client.Parse([]byte(e.ReadFile(f.path))); err != nil || !now.Root.Equal(before.Root) {
+			t.Errorf("%s means something else now (%v):\n%s", f.path, err, e.ReadFile(f.path))
+		}
+	}
 }

@@ -12,8 +12,8 @@ type Shown struct {
 	Enabled     bool     `json:"enabled"`
 	RenamedFrom []string `json:"renamed_from,omitzero"`
 	// One of these two is nil.
-	Process *ShownProcess `json:",inline"`
-	Remote  *ShownRemote  `json:",inline"`
+	*ShownProcess
+	*ShownRemote
 
 	PassEnv          []string    `json:"pass_env"`
 	Root             string      `json:"root,omitzero"`
@@ -82,10 +82,10 @@ func Show(p *Plan, key string) (*Shown, error) {
 		Rules: showRules(u.Policy.List), Shareable: u.Qualifier != nil, FailureThreshold: u.FailureThreshold, CrashThreshold: u.CrashThreshold,
 	}
 	if r := u.Remote; r != nil {
-		s.Remote = &ShownRemote{migrate.MaskedURL(r.URL), masked(r.Headers), ShownOAuth(r.OAuth)}
-		s.Remote.OAuth.ClientSecret = migrate.MaskedValue(r.OAuth.ClientSecret)
+		s.ShownRemote = &ShownRemote{migrate.MaskedURL(r.URL), masked(r.Headers), ShownOAuth(r.OAuth)}
+		s.OAuth.ClientSecret = migrate.MaskedValue(r.OAuth.ClientSecret)
 	} else {
-		s.Process = showProcess(u)
+		s.ShownProcess = showProcess(u)
 	}
 	if u.Qualifier != nil {
 		s.Qualifier = u.Qualifier.Name

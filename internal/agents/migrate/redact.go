@@ -109,9 +109,8 @@ func (r redactor) redact(src *source, changes []envChange) ([]byte, error) {
 		}
 		for _, field := range m.remote.Fields() {
 			missed := doc.Root.Get(m.Field(field)...)
-			if clean := replaceStrings(missed, func(s string) string { return string(r.replace([]byte(s), "")) }); !clean.Equal(missed) {
-				edits = append(edits, leafEdits(m.Field(field), clean, missed)...)
-			}
+			clean := replaceStrings(missed, func(s string) string { return string(r.replace([]byte(s), "")) })
+			edits = append(edits, difference(m.Field(field), clean, missed)...)
 		}
 	}
 	if edits != nil {
@@ -122,13 +121,22 @@ func (r redactor) redact(src *source, changes []envChange) ([]byte, error) {
 	return doc.Bytes(), nil
 }
 
-// leafEdits turns from into to, member by member, since a TOML table cannot be replaced whole.
-func leafEdits(path []string, to, from *textedit.Value) (edits []textedit.Edit) {
-	if to.Members == nil && !to.Equal(from) {
+// difference returns the edits that turn from into to, either of which may be nil.
+// It goes member by member, since a TOML table cannot be replaced whole.
+func difference(path []string, to, from *textedit.Value) (edits []textedit.Edit) {
+	switch {
+	case to.Equal(from):
+		return nil
+	case to.Fields() == nil || from == nil || from.Members == nil:
 		return []textedit.Edit{{Path: path, Value: to}}
 	}
 	for _, m := range to.Members {
-		edits = append(edits, leafEdits(append(slices.Clip(path), m.Name), m.Value, from.Get(m.Name))...)
+		edits = append(edits, difference(append(slices.Clip(path), m.Name), m.Value, from.Get(m.Name))...)
+	}
+	for _, m := range from.Members {
+		if to.Get(m.Name) == nil {
+			edits = append(edits, textedit.Edit{Path: append(slices.Clip(path), m.Name)})
+		}
 	}
 	return edits
 }

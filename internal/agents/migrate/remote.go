@@ -95,7 +95,14 @@ func remoteVariables(r *config.Remote, found []Credential) variables {
 		vars.notes = append(vars.notes, "its ignored tools go to deny_tools, where case counts; `sluice doctor` finds a name that matches no tool")
 	}
 	if r.OAuth.ClientID != "" {
-		vars.notes = append(vars.notes, "its OAuth client must allow Sluice's redirect URI, which `sluice login` shows; a client secret that the agent keeps elsewhere does not move")
+		redirect := "http://127.0.0.1/callback on any port, unless you set oauth.callback_port"
+		if port := r.OAuth.CallbackPort; port != 0 {
+			redirect = "http://localhost:" + strconv.Itoa(port) + "/callback"
+		}
+		vars.notes = append(vars.notes, "its OAuth client must allow the redirect "+redirect)
+	}
+	if r.OAuth.ClientID != "" && r.OAuth.ClientSecret == "" {
+		vars.notes = append(vars.notes, "if the agent keeps a secret for that client elsewhere, set oauth.client_secret")
 	}
 	return vars
 }

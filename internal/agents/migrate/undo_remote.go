@@ -40,14 +40,12 @@ func (r *restorer) restoreRemote(m moveRecord, was *config.Server) (edits []text
 	for _, is := range users {
 		for _, field := range m.Fields {
 			original := replaceStrings(r.then.doc.Root.Get(was.Field(field)...), r.fill.Replace)
-			if original.Equal(r.now.doc.Root.Get(is.Field(field)...)) {
-				continue
+			for _, edit := range difference(is.Field(field), original, r.now.doc.Root.Get(is.Field(field)...)) {
+				if edit.After = m.Fields[0]; edit.Value.Equal(r.then.doc.Root.Get(edit.Path...)) && edit.Value != nil {
+					edit.From = r.then.doc
+				}
+				edits = append(edits, edit)
 			}
-			edit := textedit.Edit{Path: is.Field(field), Value: original, After: m.Fields[0]}
-			if is.Name == was.Name && original.Equal(r.then.doc.Root.Get(edit.Path...)) {
-				edit.From = r.then.doc
-			}
-			edits = append(edits, edit)
 			if holds(original, standInPrefix) {
 				r.warnings = append(r.warnings, fmt.Sprintf("%q of %q in %s has %s… in place of a secret that you have removed; write the value there", field, is.Name, r.file.Path, standInPrefix))
 			}
