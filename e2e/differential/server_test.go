@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"sluice/e2e/faultserver/wire"
 )
 
 // serveArgument makes the test binary a server that declares every extension. The next
@@ -52,14 +54,7 @@ var cacheable = map[string]string{
 	"resources/read":           `"contents":[{"uri":"ui://extended/view","mimeType":"text/html;profile=mcp-app","text":"<p>kiwi</p>"}]`,
 }
 
-// message is any JSON-RPC message.
-type message struct {
-	ID     jsontext.Value `json:"id"`
-	Method string         `json:"method"`
-	Params jsontext.Value `json:"params"`
-	Result jsontext.Value `json:"result"`
-	Error  jsontext.Value `json:"error"`
-}
+type message wire.Message
 
 // params holds the members of a request that the server or the comparison reads.
 type params struct {
