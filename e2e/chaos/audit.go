@@ -83,11 +83,11 @@ func (c *Call) outcome() string {
 	switch {
 	case c.OK:
 		return "success"
-	case c.says("deny_tools"):
+	case c.says("refused by policy", "is withheld"):
 		return "policy_denied"
 	case c.says("call_timeout_seconds"):
 		return "timeout"
-	case c.says("before it replied"), c.Expected == Failure && c.says(c.Token):
+	case c.says("before it replied"), c.Fault != "" && c.toldOfFault(), c.saysNoToken(), c.Expected == Failure && c.says(c.Token):
 		return "upstream_error"
 	}
 	return ""

@@ -53,6 +53,22 @@ func TestChaos(t *testing.T) {
 			t.Errorf("no call met any %s", kind)
 		}
 	}
+	faults := ledger.FaultsFelt()
+	for _, fault := range allFaults {
+		if t.Logf("%s: %d", fault, faults[fault]); faults[fault] == 0 {
+			t.Errorf("there were no %s; make more calls", fault)
+		}
+	}
+	for _, a := range ledger.Accounts {
+		if t.Logf("%s: %+v", a.Upstream, a.Counts); a.Refreshes == 0 {
+			t.Errorf("the token of %s was never refreshed", a.Upstream)
+		}
+	}
+	for _, cause := range []string{"deny_tools", "rule 1 denies", "is withheld"} {
+		if !slices.ContainsFunc(ledger.Calls, func(c *Call) bool { return c.Expected == Refusal && c.says(cause) }) {
+			t.Errorf("no call was refused with %q; make more calls", cause)
+		}
+	}
 	for _, outcome := range []string{"success", "upstream_error", "policy_denied", "timeout", "cancelled"} {
 		if outcomes[outcome] == 0 {
 			t.Errorf("no call ended as %s; make more calls", outcome)
@@ -60,11 +76,12 @@ func TestChaos(t *testing.T) {
 	}
 }
 
-// The broker is told to share the stateful server, so state really does cross.
-func TestChaosNoticesAServerThatIsWronglyShared(t *testing.T) {
+// The broker is told to share the stateful server, so state really does cross. A token is planted in a log.
+func TestChaosNoticesAWronglySharedServerAndALeak(t *testing.T) {
 	t.Parallel()
-	ledger := newRun(t, "shareable: true, qualifier: basic").execute(300, 1, nil)
-	if got := brokenInvariants(ledger); !slices.Contains(got, PrivateState) {
+	r := newRun(t, "shareable: true, qualifier: basic")
+	r.env.WriteFile("~/.local/state/planted.log", credential)
+	if got := brokenInvariants(r.execute(300, 1, nil)); !slices.Contains(got, PrivateState) || !slices.Contains(got, NoLeak) {
 		t.Errorf("the run broke only %q", got)
 	}
 }
@@ -73,7 +90,8 @@ func TestChaosNoticesAServerThatIsWronglyShared(t *testing.T) {
 type run struct {
 	t           *testing.T
 	env         *harness.Env
-	extraFields string // added to the entry of the upstream privateSerial
+	extraFields string             // added to the entry of the upstream privateSerial
+	remotes     map[string]*remote // by upstream's key
 
 	made atomic.Int64
 	// allowed is how many calls may be made for now, so that some are left for every disturbance.
@@ -91,7 +109,12 @@ type run struct {
 }
 
 func newRun(t *testing.T, extraFields string) *run {
-	return &run{t: t, env: harness.New(t).WithEnv("TOKEN=" + starterSecret), extraFields: extraFields}
+	r := &run{t: t, extraFields: extraFields, remotes: map[string]*remote{}}
+	for _, u := range remoteUpstreams { // before the Env, so that they outlast the broker
+		r.remotes[u.key] = startRemote(t, u, r.record)
+	}
+	r.env = harness.New(t).WithEnv("TOKEN=" + starterSecret)
+	return r
 }
 
 // starterSecret is the token of HTTP and bridge callers, who can bring none of their own.
@@ -113,12 +136,16 @@ func (r *run) command(args ...string) {
 // upstream is one server of the run.
 type upstream struct {
 	key, flags, fields string
+	revision           string // that a remote server speaks
 	shared             bool
 	// If reliable is set, every call must get its result, whatever happens to other upstreams.
 	reliable bool
 }
 
+func (u upstream) remote() bool { return u.revision != "" }
+
 const (
+	rules        = `rules: [{tools: [echo], arguments: {sql: {matches: '(?i)^drop'}}, action: deny}], `
 	longTimeout  = "call_timeout_seconds: 50, "
 	shortTimeout = "call_timeout_seconds: 0.3, "
 	parallel     = "concurrency: parallel, "
@@ -127,8 +154,8 @@ const (
 
 var (
 	privateSerial  = upstream{key: "private-serial", flags: "-noise", fields: longTimeout + "deny_tools: [env], ", reliable: true}
-	modern         = upstream{key: "modern", flags: "-era, modern, -crlf", fields: longTimeout + parallel, reliable: true}
-	sharedParallel = upstream{key: "shared-parallel", flags: "-era, both", fields: longTimeout + parallel, shared: true, reliable: true}
+	modern         = upstream{key: "modern", flags: "-era, modern, -crlf, -tools-file, unseen:{{work}}/tools", fields: longTimeout + parallel, reliable: true}
+	sharedParallel = upstream{key: "shared-parallel", flags: "-era, both", fields: longTimeout + parallel + rules, shared: true, reliable: true}
 	sharedSerial   = upstream{key: "shared-serial", flags: "-noise", fields: longTimeout, shared: true, reliable: true}
 	reconfigured   = upstream{key: "reconfigured", flags: "-era, both", fields: longTimeout + changing, reliable: true}
 	keyed          = upstream{key: "keyed", flags: "-era, both", fields: longTimeout + "pass_env: [TOKEN], ", reliable: true}
@@ -136,7 +163,14 @@ var (
 	crashingShared = upstream{key: "crashing-shared", flags: "-crlf", fields: shortTimeout + parallel + changing, shared: true}
 	removed        = upstream{key: "removed", flags: "-era, both", fields: longTimeout} // in every second profile
 
-	upstreams = []upstream{privateSerial, modern, sharedParallel, sharedSerial, reconfigured, keyed, crashing, crashingShared, removed}
+	remoteLegacy       = upstream{key: "remote-legacy", revision: harness.Legacy, fields: longTimeout + rules, reliable: true}
+	remoteLegacyShared = upstream{key: "remote-legacy-shared", revision: harness.Legacy, fields: longTimeout + parallel, shared: true, reliable: true}
+	remoteModern       = upstream{key: "remote-modern", revision: harness.Modern, fields: longTimeout + "headers: {X-Generation: gGENERATION-NUMBER}, ", reliable: true}
+	remoteModernShared = upstream{key: "remote-modern-shared", revision: harness.Modern, fields: longTimeout + parallel + rules, shared: true, reliable: true}
+
+	remoteUpstreams = []upstream{remoteLegacy, remoteLegacyShared, remoteModern, remoteModernShared}
+	pinned          = []upstream{modern, remoteLegacy, remoteModernShared}
+	upstreams       = append([]upstream{privateSerial, modern, sharedParallel, sharedSerial, reconfigured, keyed, crashing, crashingShared, removed}, remoteUpstreams...)
 )
 
 func (r *run) writeProfile() {
@@ -151,21 +185,55 @@ func (r *run) writeProfile() {
 		} else if u == privateSerial {
 			fields += r.extraFields
 		}
-		entries += fmt.Sprintf("%[1]s: {args: [-ledger, {{work}}/%[1]s, %[2]s], idle_timeout_seconds: 2, %[3]s}\n", u.key, u.flags, fields)
+		server := fmt.Sprintf("args: [-ledger, {{work}}/%s, %s]", u.key, u.flags)
+		if u.remote() {
+			server = fmt.Sprintf("url: %q", r.remotes[u.key].oauth.URL)
+		}
+		entries += fmt.Sprintf("%s: {%s, idle_timeout_seconds: 2, %s}\n", u.key, server, fields)
 	}
 	r.env.Upstreams(entries, "payload_log: false", "max_workers: 1024", "http: true")
+}
+
+// revisedTool is one that the pinned servers change after they are pinned, so that it must be withheld.
+const revisedTool = "revised"
+
+func revisedDefinition(revised bool) string {
+	return fmt.Sprintf(`{"name":%q,"description":"Revised: %t.","inputSchema":{"type":"object"}}`, revisedTool, revised)
+}
+
+// preparer is the agent that lists the tools before the run.
+const preparer = "preparer"
+
+// pinAndRevise leaves the lists from before the change in the cache, and no server running.
+func (r *run) pinAndRevise() {
+	r.env.WriteFile("tools", revisedDefinition(false))
+	r.env.OK("daemon", "start")
+	for _, u := range pinned {
+		r.env.OK("pin", u.key, "--yes")
+	}
+	r.env.OK("tools", "--agent", preparer)
+	r.env.OK("stop")
+	r.env.WriteFile("tools", revisedDefinition(true))
+	for _, remote := range r.remotes {
+		remote.server.revised.Store(true)
+	}
 }
 
 // execute makes the calls, stops the broker and collects the records.
 func (r *run) execute(calls int, seed uint64, disturbances []Kind) *Ledger {
 	r.writeProfile()
+	for _, remote := range r.remotes {
+		r.search("what login printed", remote.logIn(r.t, r.env))
+	}
+	r.pinAndRevise()
 	r.env.OK("daemon", "start")
 
 	// A command costs a process for each call, so the command line makes fewer.
 	const clientsPerWay = 3
 	byCommand := max(calls/200, min(calls/100, 30))
-	left := calls - 2*clientsPerWay*byCommand
+	left := calls - (2*clientsPerWay+1)*byCommand
 	var clients sync.WaitGroup
+	clients.Go((&client{run: r, way: noDaemon, random: rand.New(rand.NewPCG(seed, math.MaxUint32)), callsLeft: byCommand, sessionLength: 10}).execute)
 	for i := range clientsPerWay * len(harness.Ways) {
 		c := &client{run: r, way: harness.Ways[i/clientsPerWay], number: i, random: rand.New(rand.NewPCG(seed, uint64(i))), callsLeft: byCommand}
 		if c.way.Revision != "" {
@@ -179,10 +247,17 @@ func (r *run) execute(calls int, seed uint64, disturbances []Kind) *Ledger {
 	go func() { clients.Wait(); close(done) }()
 	r.direct(done, calls, disturbances)
 
+	r.searchReports()
 	r.env.OK("stop")
+	r.mu.Lock() // the remote servers still run
+	defer r.mu.Unlock()
 	r.readReceipts()
 	r.readAudit()
 	r.readDaemonLog()
+	r.searchFiles()
+	for _, u := range remoteUpstreams {
+		r.ledger.Accounts = append(r.ledger.Accounts, r.remotes[u.key].finalAccount())
+	}
 	return &r.ledger
 }
 
@@ -217,38 +292,5 @@ func (r *run) reload() {
 	// The broker must notice the other edits by itself.
 	if r.reloads%2 == 0 {
 		r.command("reload")
-	}
-}
-
-func (r *run) readDaemonLog() {
-	for _, path := range r.env.Find("daemon.log*") {
-		for line := range strings.Lines(r.env.ReadFile(path)) {
-			if strings.Contains(line, "sluice: ended session ") {
-				r.ledger.Ended = append(r.ledger.Ended, line)
-			}
-		}
-	}
-}
-
-func (r *run) readReceipts() {
-	for _, u := range upstreams {
-		starts := map[int]int{}
-		for _, entry := range r.env.Ledger(u.key) {
-			if entry.Event == "start" {
-				r.processes++
-				starts[entry.PID] = r.processes
-			} else if tokens := Tokens(entry.Line); len(tokens) > 0 && strings.Contains(entry.Line, `"tools/call"`) {
-				r.ledger.Receipts = append(r.ledger.Receipts, Receipt{tokens[0], entry.PID, starts[entry.PID], !u.shared})
-			}
-		}
-	}
-}
-
-// readAudit includes the files that a long run has rolled over.
-func (r *run) readAudit() {
-	for _, path := range r.env.Find("audit*.jsonl") {
-		for line := range strings.Lines(r.env.ReadFile(path)) {
-			r.ledger.Audit = append(r.ledger.Audit, harness.Decode[AuditLine](r.t, line))
-		}
 	}
 }

@@ -19,6 +19,10 @@ const (
 	NeverDropped    = "a client that reads is never dropped"
 	QuietRestart    = "a restart gives no error"
 	OwnSecret       = "a server gets its own caller's token"
+	DeniedNeverSent = "a denied call never reaches its server"
+	OneLogin        = "one login lasts for the whole run"
+	OneRefresh      = "one refresh serves every caller"
+	NoLeak          = "no credential is in any log, error, cache or report"
 )
 
 // Violation is one case in which an invariant did not hold.
@@ -41,14 +45,23 @@ func (l *Ledger) Check() []Violation {
 	}
 	for _, m := range l.Messages {
 		l.checkFailure(&v, m, 0)
+		m.checkCredentials(&v)
 	}
+	for _, where := range l.Leaks {
+		v.add(NoLeak, "there is one in %s", where)
+	}
+	for _, a := range l.Accounts {
+		a.check(&v)
+	}
+	unrun := l.checkUnrun(&v)
 	runs := l.checkReceipts(&v)
 	crashes := slices.DeleteFunc(slices.Clone(l.Calls), func(c *Call) bool { return c.Tool != "crash" || runs[c.Token] == 0 })
 	for _, c := range l.Calls {
 		c.checkAnswer(&v)
-		c.checkOutcome(&v, runs[c.Token])
+		c.checkOutcome(&v, runs[c.Token], unrun[c.Token])
+		c.checkCredentials(&v)
 		l.checkFailure(&v, c, runs[c.Token])
-		l.checkFate(&v, c, runs[c.Token], crashes)
+		l.checkFate(&v, c, runs[c.Token], unrun[c.Token], crashes)
 		l.checkSecret(&v, c)
 	}
 	l.checkAudit(&v, runs)
@@ -83,6 +96,19 @@ func (l *Ledger) checkReceipts(v *violations) map[string]int {
 	return runs
 }
 
+// checkUnrun returns, for each call, the statuses with which a remote server turned it away.
+func (l *Ledger) checkUnrun(v *violations) map[string][]int {
+	statuses := map[string][]int{}
+	for _, u := range l.Unrun {
+		// Sluice cannot know that such a call did not run, so the second sending might have been a second run.
+		if slices.Contains(statuses[u.Token], 0) {
+			v.add(RunsOnce, "%s was sent again after its connection had dropped", u.Token)
+		}
+		statuses[u.Token] = append(statuses[u.Token], u.Status)
+	}
+	return statuses
+}
+
 func (c *Call) String() string {
 	return fmt.Sprintf("%s (%s of %s, %v)", c.Token, c.Tool, c.Upstream, c.Span)
 }
@@ -106,12 +132,12 @@ func (c *Call) checkAnswer(v *violations) {
 	}
 }
 
-func (c *Call) checkOutcome(v *violations, runs int) {
+func (c *Call) checkOutcome(v *violations, runs int, unrun []int) {
 	switch {
 	case c.OK && runs == 0:
 		v.add(RightOutcome, "%v succeeded, but reached no server", c)
-	case c.Expected == Refusal && runs > 0:
-		v.add(RightOutcome, "%v is forbidden, but reached a server", c)
+	case c.Expected == Refusal && runs+len(unrun) > 0:
+		v.add(DeniedNeverSent, "%v is forbidden, but reached a server", c)
 	case c.Expected == Failure && c.OK:
 		v.add(RightOutcome, "%v got %s", c, c.Reply)
 	}
@@ -119,12 +145,12 @@ func (c *Call) checkOutcome(v *violations, runs int) {
 
 // checkFailure finds the failures that nothing accounts for, and names the invariant that each breaks.
 func (l *Ledger) checkFailure(v *violations, c *Call, runs int) {
-	if c.OK || c.Dropped || l.mayFail(c, runs) {
+	if c.OK || c.Dropped || l.mayFail(c, runs) || l.remoteMayFail(c) || c.Fault != "" && c.toldOfFault() {
 		return
 	}
 	cutOff := !c.Answered || c.saysCutOff() || c.saysFrozen()
 	switch {
-	case !cutOff && c.Expected != Success && !c.says("shutting down"):
+	case !cutOff && c.Expected != Success && c.Fault == "" && !c.says("shutting down"):
 	case l.during(c.Span, Restart):
 		v.add(QuietRestart, "%v got %s", c, c.Reply)
 	case c.Size > 0, c.saysCutOff(), c.saysFrozen():
@@ -137,8 +163,8 @@ func (l *Ledger) checkFailure(v *violations, c *Call, runs int) {
 }
 
 // checkFate holds what an error says of a call against what the servers received.
-func (l *Ledger) checkFate(v *violations, c *Call, runs int, crashes []*Call) {
-	if c.saysUnknown() && !c.Dropped && runs == 0 && !l.unknowable(c, crashes) {
+func (l *Ledger) checkFate(v *violations, c *Call, runs int, unrun []int, crashes []*Call) {
+	if c.saysUnknown() && !c.Dropped && runs == 0 && !slices.Contains(unrun, 0) && !l.unknowable(c, crashes) {
 		v.add(UnknownWasSent, "%v reached no server, and got %s", c, c.Reply)
 	}
 	// Of a call in two requests, only the second is said not to have been sent.

@@ -46,7 +46,7 @@ func TestCheckFindsEachBreach(t *testing.T) {
 		"a needless failure":     {func(l *Ledger) { l.Calls[0].OK, l.Audit[0].Outcome = false, "upstream_error" }, RightOutcome},
 		"an unexpected success":  {func(l *Ledger) { l.Calls[0].Expected = Failure }, RightOutcome},
 		"an invented success":    {func(l *Ledger) { l.Receipts = l.Receipts[1:] }, RightOutcome},
-		"a forbidden call sent":  {func(l *Ledger) { l.Receipts = append(l.Receipts, Receipt{b2, 2, 1, true}) }, RightOutcome},
+		"a forbidden call sent":  {func(l *Ledger) { l.Receipts = append(l.Receipts, Receipt{b2, 2, 1, true}) }, DeniedNeverSent},
 		"a retry":                {func(l *Ledger) { l.Receipts = append(l.Receipts, Receipt{a1, 3, 1, true}) }, RunsOnce},
 		"one worker for two":     {func(l *Ledger) { l.Receipts[2].PID = 1 }, PrivateState},
 		"another's state":        {func(l *Ledger) { l.Calls[1].Reply = b1 }, PrivateState},

@@ -40,22 +40,42 @@ func (c *client) plan(s *session, abandoned bool) (p *plan) {
 	case roll < 90:
 		p = s.newPlan(u, pick(c.random, "fail", "error"))
 		p.Expected = Failure
-	case roll < 120:
+	case roll < 120 && !u.remote():
 		p = s.newPlan(u, "stdout")
 		p.text = pick(c.random, junkLines...)
-	case roll < 140 && c.way.Revision != "":
+	case roll >= 120 && roll < 140 && c.way.Revision != "":
 		// A modern server would receive this call again with the answer, which would count as running twice.
 		p = s.newPlan(privateSerial, "elicit")
 	case roll < 240:
 		p = s.newPlan(u, "progress")
 	case roll < 440:
-		p = s.newPlan(pick(c.random, privateSerial, modern, reconfigured, crashing), pick(c.random, "remember", "recall"))
+		p = s.newPlan(pick(c.random, privateSerial, modern, reconfigured, crashing, remoteLegacy), pick(c.random, "remember", "recall"))
 	case roll < 490:
 		p = s.newPlan(keyed, "env")
+	case roll < 510:
+		p = s.newPlan(pick(c.random, sharedParallel, remoteLegacy, remoteModernShared), "echo")
+		if p.more = `,"sql":"select 1"`; roll < 505 {
+			p.Expected, p.more = Refusal, `,"sql":`+pick(c.random, `"DROP TABLE t"`, `"\u0064rop table t"`, `["select 1","drop table t"]`)
+		}
+	case roll < 540:
+		p = s.newPlan(pick(c.random, remoteUpstreams...), "echo")
+		p.setFault(pick(c.random, allFaults...))
+	case roll < 550:
+		p = s.newPlan(pick(c.random, pinned...), revisedTool)
+		p.Expected = Refusal
 	default:
 		p = s.newPlan(u, "echo")
 	}
 	return p
+}
+
+func (p *plan) setFault(fault Fault) {
+	if fault == DropResumable && p.Upstream != remoteLegacy.key && p.Upstream != remoteLegacyShared.key {
+		fault = DropStream
+	}
+	if p.Fault, p.more = fault, fmt.Sprintf(`,"fault":%q`, fault); fault != DropResumable {
+		p.Expected = Failure
+	}
 }
 
 func (c *client) execute() {

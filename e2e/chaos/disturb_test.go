@@ -17,8 +17,11 @@ func schedule(calls int, random *rand.Rand) []Kind {
 	var kinds []Kind
 	for _, kind := range allKinds {
 		every := 20_000
-		if kind == LongFreeze || kind == Kill {
+		switch kind {
+		case LongFreeze, Kill:
 			every = 60_000
+		case Expiry, TokenOutage, Outage, Forgetting:
+			every = 30_000
 		}
 		kinds = append(kinds, slices.Repeat([]Kind{kind}, max(1, calls/every))...)
 	}
@@ -38,13 +41,14 @@ type disturber struct {
 	*run
 	Disturbance
 	name      string
+	number    int
 	pid       int
 	witnesses []witness
 	calls     sync.WaitGroup // of witnesses
 }
 
 func (r *run) disturb(kind Kind, number int) {
-	d := &disturber{run: r, Disturbance: Disturbance{Kind: kind}, name: fmt.Sprint("witness", number), pid: r.env.Broker().PID}
+	d := &disturber{run: r, Disturbance: Disturbance{Kind: kind}, name: fmt.Sprint("witness", number), number: number, pid: r.env.Broker().PID}
 	d.witnesses = harness.AtOnce(len(harness.Ways), func(i int) witness {
 		w := witness{r.open(harness.Ways[i], fmt.Sprintf("%s.%v", d.name, harness.Ways[i]))}
 		w.call(keyed, "env")
@@ -54,11 +58,16 @@ func (r *run) disturb(kind Kind, number int) {
 		r.answering.Lock()
 		defer r.answering.Unlock()
 	}
-	d.From = time.Now()
+	d.From, d.Unauthorized = time.Now(), -r.unauthorized()
+	for _, remote := range r.remotes { // so that a refresh meets the disturbance
+		remote.expireTokens()
+	}
+	remotes := remoteDisturber{d}
 	map[Kind]func(){
 		Burst: d.burst, ShortFreeze: d.shortFreeze, LongFreeze: d.longFreeze, Kill: d.kill, Shortage: d.shortage, Restart: d.restart,
+		Expiry: remotes.callRemotes, TokenOutage: remotes.tokenOutage, Outage: remotes.outage, Forgetting: remotes.forgetting,
 	}[kind]()
-	d.To = time.Now()
+	d.To, d.Unauthorized = time.Now(), d.Unauthorized+r.unauthorized()
 	d.calls.Wait()
 	for _, w := range d.witnesses {
 		d.calls.Go(func() {
@@ -70,6 +79,14 @@ func (r *run) disturb(kind Kind, number int) {
 	r.record(func(l *Ledger) { l.Disturbances = append(l.Disturbances, d.Disturbance) })
 }
 
+// unauthorized counts the requests that remote servers have answered with status 401.
+func (r *run) unauthorized() (count int) {
+	for _, remote := range r.remotes {
+		count += remote.oauth.Counts().Unauthorized
+	}
+	return count
+}
+
 // burst has one `connect` ask private servers for more at once than the daemon holds for a client.
 // The race detector makes that much too slow, so under it the results stay within that bound.
 func (d *disturber) burst() {
@@ -78,9 +95,9 @@ func (d *disturber) burst() {
 		heavy = 2 << 20
 	}
 	for _, w := range d.witnesses {
-		size, sources := heavy/16, []upstream{modern, sharedParallel}
+		size, sources := heavy/16, []upstream{modern, sharedParallel, remoteModernShared}
 		if w.way == harness.MCPWays[2] {
-			size, sources = heavy, []upstream{modern, modern, privateSerial, privateSerial, reconfigured, keyed}
+			size, sources = heavy, []upstream{modern, modern, privateSerial, privateSerial, reconfigured, keyed, remoteLegacy}
 		}
 		for i, u := range sources {
 			p := w.newPlan(u, "big")
@@ -97,7 +114,7 @@ func (d *disturber) burst() {
 func (d *disturber) callAll() (await func()) {
 	var bounded sync.WaitGroup
 	for _, w := range d.witnesses {
-		for _, u := range []upstream{keyed, sharedSerial, sharedParallel} {
+		for _, u := range []upstream{keyed, sharedSerial, sharedParallel, remoteLegacy} {
 			call := sync.OnceFunc(func() { w.call(u, "echo") })
 			if d.calls.Go(call); w.way.Transport != "http" {
 				bounded.Go(call)
@@ -143,7 +160,8 @@ func (d *disturber) longFreeze() {
 }
 
 func (d *disturber) kill() {
-	d.freeze()
+	// A process that is killed between a refresh and its answer takes the only valid token with it.
+	betweenRefreshes(d.t, d.env, d.freeze)
 	d.callAll()
 	time.Sleep(control.PingAfter) // so that some clients give up before the daemon is killed
 	d.replace()
@@ -172,6 +190,7 @@ func (d *disturber) restart() {
 		d.calls.Go(func() {
 			for {
 				w.call(keyed, "env")
+				w.call(remoteLegacyShared, "echo")
 				select {
 				case <-done:
 					return
@@ -180,6 +199,8 @@ func (d *disturber) restart() {
 			}
 		})
 	}
+	// The old daemon must stay until it has stored the new token.
+	time.AfterFunc(500*time.Millisecond, remoteDisturber{d}.holdRefresh(remoteModernShared))
 	d.replace()
 }
 
@@ -187,6 +208,13 @@ func (d *disturber) restart() {
 // left, which is enough to accept them but not to identify them, and then while it has none.
 func (d *disturber) shortage() {
 	defer d.restoreDescriptors()
+	// First a new token arrives when the daemon cannot store it, and another process needs one.
+	remotes := remoteDisturber{d}
+	release := remotes.holdRefresh(remoteModernShared)
+	d.limitDescriptors(0) // so that it cannot even use one that it frees
+	release()
+	d.calls.Go(func() { remotes.callWithoutDaemon(remoteModernShared) })
+	time.Sleep(300 * time.Millisecond)
 	for _, free := range []int{1, 0} {
 		d.leaveDescriptors(free)
 		for _, way := range harness.Ways {
@@ -204,6 +232,7 @@ func (d *disturber) shortage() {
 		for _, w := range d.witnesses {
 			if w.way.Transport == "stdio" {
 				w.call(modern, "echo")
+				w.call(remoteModern, "echo")
 			}
 		}
 		answered <- time.Now()

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +18,11 @@ const (
 	Kill        Kind = "freezes ended by a restart"
 	Shortage    Kind = "shortages of descriptors"
 	Restart     Kind = "restarts"
+
+	Expiry      Kind = "early ends of every token"
+	TokenOutage Kind = "outages of the token endpoints"
+	Outage      Kind = "outages of the remote servers" // which close their ports and every connection
+	Forgetting  Kind = "losses of every remote session"
 )
 
 // Span is a stretch of time.
@@ -35,12 +41,14 @@ const lag = 5 * time.Second
 
 func (s Span) lagging() Span { return Span{s.From, s.To.Add(lag)} }
 
-// Disturbance is something that the run did to the daemon.
+// Disturbance is something that the run did to the daemon or to the remote servers.
 type Disturbance struct {
 	Kind Kind
 	Span
 	// Frozen is the part of a freeze in which the daemon certainly read nothing, and a client can prove it.
 	Frozen Span
+	// Unauthorized counts the requests that remote servers answered with status 401 meanwhile.
+	Unauthorized int
 }
 
 func (l *Ledger) during(s Span, kinds ...Kind) bool {
@@ -51,14 +59,14 @@ func (l *Ledger) during(s Span, kinds ...Kind) bool {
 func (l *Ledger) Felt() map[Kind]int {
 	counts := map[Kind]int{}
 	for _, d := range l.Disturbances {
-		if slices.ContainsFunc(l.Calls, func(c *Call) bool { return d.overlaps(c.Span) && c.felt(d) }) {
+		if slices.ContainsFunc(l.Calls, func(c *Call) bool { return d.overlaps(c.Span) && l.felt(c, d) }) {
 			counts[d.Kind]++
 		}
 	}
 	return counts
 }
 
-func (c *Call) felt(d Disturbance) bool {
+func (l *Ledger) felt(c *Call, d Disturbance) bool {
 	switch d.Kind {
 	case Burst:
 		return c.OK && c.Size > 0
@@ -68,6 +76,14 @@ func (c *Call) felt(d Disturbance) bool {
 		return c.saysFrozen()
 	case Shortage:
 		return c.saysShortage()
+	case Expiry:
+		return c.OK && c.Remote && d.Unauthorized > 0
+	case TokenOutage:
+		return c.saysNoToken()
+	case Outage:
+		return c.saysUnreachable()
+	case Forgetting:
+		return c.OK && slices.Contains(l.Unrun, Unrun{c.Token, http.StatusNotFound})
 	}
 	return c.OK
 }
@@ -82,8 +98,13 @@ func (c *Call) saysCutOff() bool   { return c.says("went away before it answered
 func (c *Call) saysShortage() bool { return c.says("out of file descriptors", "too many open files") }
 func (c *Call) saysUnknown() bool  { return c.says("outcome is unknown") }
 
+func (c *Call) saysLogIn() bool       { return c.says("sluice login") }
+func (c *Call) saysNoToken() bool     { return c.says("cannot refresh the token") }
+func (c *Call) saysUnreachable() bool { return c.says("cannot reach", "keeps closing connections") }
+func (c *Call) saysDropped() bool     { return c.says("the connection to") }
+
 func (c *Call) saysNotSent() bool {
-	return c.says("request was not sent:", "nothing was done", "before the call was sent", "before it was sent")
+	return c.says("request was not sent:", "nothing was done", "before the call was sent", "before it was sent", "did not run")
 }
 
 // The functions below hold every exception that a disturbance makes to an
@@ -102,6 +123,23 @@ func (l *Ledger) mayFail(c *Call, runs int) bool {
 		return true
 	}
 	return l.during(c.Span, Kill) && (c.saysCutOff() || c.says("no daemon serves the bridge"))
+}
+
+// remoteMayFail reports whether a disturbance accounts for the error that the broker gave for a remote server.
+func (l *Ledger) remoteMayFail(c *Call) bool {
+	// A call may join a refresh or a handshake that began before it.
+	recently := Span{c.From.Add(-lag), c.To}
+	switch {
+	case !c.Remote:
+		return false
+	case c.saysNoToken():
+		return l.during(recently, TokenOutage)
+	case c.saysUnreachable(), c.Transport == "file_bridge" && c.says("(start_failed)"): // a sandbox is not told why
+		return l.during(recently, Outage)
+	case c.saysDropped(): // to resume a stream takes its session, a token and a descriptor
+		return l.during(recently, Outage) || c.Fault == DropResumable && l.during(c.Span, Forgetting, TokenOutage, Shortage)
+	}
+	return false
 }
 
 // mayGoUnanswered is true only over HTTP, where no process of Sluice's is left to answer for a closed connection.
@@ -125,6 +163,10 @@ func (l *Ledger) unknowable(c *Call, crashes []*Call) bool {
 		if !c.within(d.Frozen) || d.Kind == Kill && c.Transport == "stdio" && c.saysCutOff() {
 			return true
 		}
+	}
+	// The call was written to a connection that the other end had just closed.
+	if c.Remote && c.saysDropped() && l.during(c.Span, Outage) {
+		return true
 	}
 	// The call was written to a server that crashed before it read that far.
 	return slices.ContainsFunc(crashes, func(crash *Call) bool {

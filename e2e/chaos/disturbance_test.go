@@ -2,6 +2,7 @@ package chaos
 
 import (
 	"maps"
+	"net/http"
 	"slices"
 	"testing"
 	"time"
@@ -38,7 +39,7 @@ func (s story) ledger() *Ledger {
 	if c.OK {
 		c.Reply = token
 	}
-	l := &Ledger{Calls: []*Call{c}, Disturbances: []Disturbance{{s.kind, seconds(100, 110), seconds(101, 109)}}}
+	l := &Ledger{Calls: []*Call{c}, Disturbances: []Disturbance{{Kind: s.kind, Span: seconds(100, 110), Frozen: seconds(101, 109)}}}
 	if s.ran {
 		l.Receipts = []Receipt{{token, 1, 1, true}}
 	}
@@ -151,6 +152,10 @@ func TestOnlyADisturbanceThatACallFeltIsCounted(t *testing.T) {
 		Kill:        {reply: frozenNotSent},
 		Shortage:    {reply: starved},
 		Restart:     {},
+		Expiry:      {change: func(l *Ledger, c *Call) { c.Remote, l.Disturbances[0].Unauthorized = true, 1 }},
+		TokenOutage: {reply: noToken},
+		Outage:      {reply: unreachable},
+		Forgetting:  {change: remotely("", http.StatusNotFound)},
 	} {
 		felt.kind = kind
 		if got := felt.ledger().Felt(); !maps.Equal(got, map[Kind]int{kind: 1}) {

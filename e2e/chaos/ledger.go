@@ -1,7 +1,8 @@
 // Package chaos drives a real broker with many clients, of both eras and on all
 // four fronts, while servers crash, hang and print junk, calls are cancelled,
 // clients disconnect and the profile is reloaded. Meanwhile the daemon gets bursts
-// of large results, is frozen, runs out of descriptors and is restarted:
+// of large results, is frozen, runs out of descriptors and is restarted. Remote
+// servers drop connections, forget sessions and go down, and their tokens expire:
 //
 //	go test ./e2e/chaos -v -calls 200000 -seed 1 -timeout 30m
 //
@@ -21,6 +22,9 @@ type Ledger struct {
 	Messages []*Call  // handshakes and notifications, which reach no tool and have no audit line
 	Strays   []string // replies that answered no request, or one already answered
 	Receipts []Receipt
+	Unrun    []Unrun
+	Accounts []Account
+	Leaks    []string // where a credential was found; see [Ledger.Search]
 	Audit    []AuditLine
 	// Ended holds the lines of daemon.log that say that the daemon ended a session.
 	Ended        []string
@@ -33,6 +37,8 @@ type Call struct {
 	Token          string
 	Upstream, Tool string
 	Shared         bool   // its upstream is
+	Remote         bool   // its upstream is
+	Fault          Fault  // if it asks for one
 	Transport      string // the audit log's name for its front
 	Expected       Expected
 	// Secret, if set, is the value of its own variable that the call must get back. See [Secret].
@@ -63,10 +69,16 @@ const (
 	Refusal // refused by policy, without reaching a server
 )
 
+// Unrun is a call that a remote server got, and did not run.
+type Unrun struct {
+	Token  string
+	Status int // of its answer, or 0 if it dropped the connection
+}
+
 // Receipt is one call as a server received it.
 type Receipt struct {
 	Token   string
-	PID     int
+	PID     int // or the number of a remote session, whose Start is 0
 	Start   int // the number of the process, since a pid may be used again
 	Private bool
 }

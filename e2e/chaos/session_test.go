@@ -35,11 +35,14 @@ type plan struct {
 	pending    *harness.Pending
 }
 
+// noDaemon is the way of a command that runs its servers itself.
+var noDaemon = harness.Way{Transport: "no-daemon"}
+
 // open begins a session. It tries again if the handshake fails, and the checks judge each failure.
 func (r *run) open(way harness.Way, name string) *session {
 	r.sessions.Add(1)
 	s := &session{run: r, way: way, name: name, secret: starterSecret}
-	if way == harness.BySocket || way.Transport == "stdio" {
+	if way == harness.BySocket || way == noDaemon || way.Transport == "stdio" {
 		s.secret = Secret(name)
 	}
 	for deadline := time.Now().Add(harness.Timeout); ; time.Sleep(200 * time.Millisecond) {
@@ -109,7 +112,7 @@ func (s *session) newPlan(u upstream, tool string) *plan {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	token := Token(s.name, fmt.Sprint(len(s.plans)))
-	p := &plan{Call: &Call{Token: token, Upstream: u.key, Shared: u.shared, Tool: tool, Transport: s.way.Transport, Requests: 1}, index: len(s.plans), text: token}
+	p := &plan{Call: &Call{Token: token, Upstream: u.key, Shared: u.shared, Remote: u.remote(), Tool: tool, Transport: s.way.Transport, Requests: 1}, index: len(s.plans), text: token}
 	if u.reliable {
 		p.Expected = Success
 	}
@@ -175,7 +178,11 @@ func (s *session) perform(p *plan) {
 }
 
 func (s *session) byCommand(p *plan) {
-	command := s.caller.Launch("call", p.Upstream, p.Tool, "--args", p.arguments())
+	args := []string{"call", p.Upstream, p.Tool, "--args", p.arguments()}
+	if s.way == noDaemon {
+		args = append(args, "--no-daemon")
+	}
+	command := s.caller.Launch(args...)
 	if p.Dropped {
 		time.Sleep(p.dropAfter)
 		command.Signal(os.Interrupt)
@@ -214,8 +221,11 @@ func (s *session) disconnect() {
 // close ends the session, and adds all that it saw to the ledger.
 func (s *session) close() {
 	var strays []string
+	var stderr string
 	if mcp := s.caller.MCP; mcp != nil {
-		mcp.Close()
+		if mcp.Close(); mcp.Process != nil {
+			stderr = mcp.Process.Stderr()
+		}
 		for _, p := range s.plans {
 			if p.pending != nil {
 				p.setReply(p.pending.Wait())
@@ -238,6 +248,7 @@ func (s *session) close() {
 		}
 	}
 	s.run.record(func(l *Ledger) {
+		l.Search("what the connect of "+s.name+" printed", stderr)
 		l.Strays = append(l.Strays, strays...)
 		for _, p := range s.plans {
 			l.Calls = append(l.Calls, p.Call)

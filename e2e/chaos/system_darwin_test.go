@@ -7,7 +7,7 @@ import (
 )
 
 // allKinds has no Shortage, because macOS cannot change the limits of another process.
-var allKinds = []Kind{Burst, ShortFreeze, LongFreeze, Kill, Restart}
+var allKinds = []Kind{Burst, ShortFreeze, LongFreeze, Kill, Restart, Expiry, TokenOutage, Outage, Forgetting}
 
 // tellsUnread means that a client can learn what the daemon has not read.
 const tellsUnread = false
@@ -18,5 +18,7 @@ func suspended(pid int) bool {
 }
 
 func (d *disturber) leaveDescriptors(int) { d.t.Error("macOS has no prlimit") }
+
+func (d *disturber) limitDescriptors(uint64) { d.t.Error("macOS has no prlimit") }
 
 func (d *disturber) restoreDescriptors() {}

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-var allKinds = []Kind{Burst, ShortFreeze, LongFreeze, Kill, Shortage, Restart}
+var allKinds = []Kind{Burst, ShortFreeze, LongFreeze, Kill, Shortage, Restart, Expiry, TokenOutage, Outage, Forgetting}
 
 // tellsUnread means that a client can learn what the daemon has not read.
 const tellsUnread = true
