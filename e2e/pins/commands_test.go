@@ -22,7 +22,7 @@ func TestPinDiffAcceptAndUnpin(t *testing.T) {
 	drift(e)
 	expect.Is(t, e.OK("diff", "f"), e.Expand(`
 		f: instructions changed
-		@@ -1 +1 @@
+		@@ -1,1 +1,1 @@
 		-"Be helpful."
 		+"Be harmful."
 

@@ -34,7 +34,7 @@ func define(value []byte, secrets []profile.Var) Definition {
 	if text, names := mask(canonical, secrets); len(names) > 0 {
 		return Definition{mcp.Canonical(text), names}
 	}
-	return Definition{text: canonical}
+	return Definition{text: bytes.Clone(canonical)} // without its spare room
 }
 
 // sum is that of the mcp.Item, unless something is masked.
@@ -84,7 +84,7 @@ func (d *Definition) UnmarshalJSON(data []byte) error {
 			return errors.New(`"quoted" is not a quoted string`)
 		}
 	}
-	*d = Definition{mcp.Canonical(stored.Definition), slices.Sorted(slices.Values(stored.Masked))}
+	*d = Definition{bytes.Clone(mcp.Canonical(stored.Definition)), slices.Sorted(slices.Values(stored.Masked))}
 	return nil
 }
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aymanbagabas/go-udiff"
+	"github.com/aymanbagabas/go-udiff/lcs"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"sluice/internal/text/termtext"
@@ -63,7 +63,7 @@ func diffForms(subject Difference, was, is []Definition, origins map[string]stri
 	gone := slices.DeleteFunc(slices.Clone(was), among(is))
 	for _, form := range slices.DeleteFunc(slices.Clone(is), among(was)) {
 		d, nearest := subject, -1
-		d.Change, d.Origin, d.Lines = "added", origins[form.id()], diffLines("", form.readable())
+		d.Change, d.Origin, d.Lines = "added", origins[form.id()], diffLines(nil, form.readable())
 		for i, old := range was {
 			if lines := diffLines(old.readable(), form.readable()); nearest < 0 || len(lines) < len(d.Lines) {
 				d.Change, d.Lines, nearest = "changed", lines, i
@@ -75,24 +75,45 @@ func diffForms(subject Difference, was, is []Definition, origins map[string]stri
 	}
 	for _, form := range gone {
 		d := subject
-		d.Change, d.Lines = "removed", diffLines(form.readable(), "")
+		d.Change, d.Lines = "removed", diffLines(form.readable(), nil)
 		all = append(all, d)
 	}
 	return all
 }
 
-func diffLines(before, after string) []string {
-	const header = 2 // the lines that name the two files
-	lines := strings.Split(strings.TrimSuffix(udiff.Unified("a", "b", before, after), "\n"), "\n")
-	lines = lines[min(header, len(lines)):]
-	if before == "" || after == "" {
-		return lines[min(1, len(lines)):] // the one hunk is the whole text, so its place says nothing
+// diffLines lays out the hunks itself, since the library's package for that compiles a pattern at every command's start.
+func diffLines(before, after []string) (lines []string) {
+	const context = 3
+	add := func(mark string, texts []string) {
+		for _, text := range texts {
+			lines = append(lines, mark+text)
+		}
+	}
+	for edits := lcs.DiffLines(before, after); len(edits) > 0; {
+		n := 1
+		for n < len(edits) && edits[n].Start-edits[n-1].End <= 2*context {
+			n++
+		}
+		first, last := edits[0], edits[n-1]
+		lead, trail := min(context, first.Start), min(context, len(before)-last.End)
+		at := first.Start - lead
+		if len(before) > 0 && len(after) > 0 { // otherwise the one hunk is the whole text
+			lines = append(lines, fmt.Sprintf("@@ -%d,%d +%d,%d @@", at+1, last.End+trail-at, first.ReplStart-lead+1, last.ReplEnd+trail-first.ReplStart+lead))
+		}
+		for _, e := range edits[:n] {
+			add(" ", before[at:e.Start])
+			add("-", before[e.Start:e.End])
+			add("+", after[e.ReplStart:e.ReplEnd])
+			at = e.End
+		}
+		add(" ", before[at:at+trail])
+		edits = edits[n:]
 	}
 	return lines
 }
 
 // readable lays a definition out in lines. A text is also broken after each \n in it, so that a diff shows which line of it changed.
-func (d Definition) readable() string {
+func (d Definition) readable() []string {
 	value := jsontext.Value(slices.Clone(d.text))
 	if isPlain(value) {
 		_ = value.Indent(jsontext.WithIndent("  ")) // it is valid
@@ -106,5 +127,5 @@ func (d Definition) readable() string {
 	if len(d.masked) > 0 {
 		fmt.Fprintf(&text, "masked: %+q\n", d.masked)
 	}
-	return text.String()
+	return strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")
 }

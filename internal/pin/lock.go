@@ -55,7 +55,7 @@ func Read(src profile.Source) Lock {
 	}
 	path := Path(src)
 	text, err := textedit.Read(path)
-	if _, linked := os.Readlink(path); text == nil && err == nil && linked == nil {
+	if text == nil && err == nil && isLink(path) {
 		err = fmt.Errorf("%s is a link to a missing file", path)
 	}
 	if err != nil {
@@ -72,6 +72,11 @@ func Read(src profile.Source) Lock {
 		l.faulty = &Pin{Fault: fmt.Errorf("the lock file %s %w", path, err)}
 	}
 	return l
+}
+
+func isLink(path string) bool {
+	_, err := os.Readlink(path)
+	return err == nil
 }
 
 func parseLock(text []byte) (map[string]*Pin, error) {
@@ -193,7 +198,7 @@ func Edit(src profile.Source, change func(pins map[string]*Pin)) (textedit.Write
 	if err := textedit.Replaceable(write.Path); err != nil {
 		return write, fmt.Errorf("cannot write %s: %w", write.Path, err)
 	}
-	if _, linked := os.Readlink(write.Path); len(pins) == 0 && linked != nil { // a link would be left leading nowhere
+	if len(pins) == 0 && !isLink(write.Path) { // a link would be left leading nowhere
 		write.New = nil
 		return write, nil
 	}

@@ -88,8 +88,8 @@ func (r *Review) Summary(upstream string) (lines []string) {
 	}
 	for _, d := range r.Found.Instructions {
 		lines = append(lines, upstream+": instructions"+remarks(d))
-		for line := range strings.Lines(d.readable()) {
-			lines = append(lines, "  "+strings.TrimSuffix(line, "\n"))
+		for _, line := range d.readable() {
+			lines = append(lines, "  "+line)
 		}
 	}
 	lines = append(lines, upstream+": tools")

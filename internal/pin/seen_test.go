@@ -123,3 +123,10 @@ func TestDiffShowsEachChangeOfAText(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestDiffLines(t *testing.T) {
+	got := diffLines(strings.Fields("a b c d e f g h i j k l m n"), strings.Fields("A A b c e f g h i j k l m n o"))
+	if want := "@@ -1,7 +1,7 @@|-a|+A|+A| b| c|-d| e| f| g|@@ -12,3 +12,4 @@| l| m| n|+o"; strings.Join(got, "|") != want {
+		t.Errorf("got %q", got)
+	}
+}

@@ -90,29 +90,25 @@ func (r *review) chooseVersion(ctx context.Context, held pin.Package) (pin.Packa
 	u := t.Entry.Upstream
 	line, _ := pkgcmd.Read(u.Command, u.Args)
 	spec, sole := line.Sole()
-	cannot := func(why string) (pin.Package, error) {
-		r.notef("has its definitions pinned but not its version: %s.", why)
-		return pin.Package{}, nil
-	}
 	switch {
 	case u.Remote != nil:
-		return cannot("a remote server can change its code at any time")
+		return r.noVersion("a remote server can change its code at any time"), nil
 	case pkgcmd.LauncherOf(u.Command, u.Args) == "":
-		return cannot("its command is not npx, uvx or another launcher that Sluice knows")
+		return r.noVersion("its command is not npx, uvx or another launcher that Sluice knows"), nil
 	case !sole:
-		return cannot("its command does not run exactly one package of a registry, or has an option that Sluice does not know")
+		return r.noVersion("its command does not run exactly one package of a registry, or has an option that Sluice does not know"), nil
 	case pkgcmd.IsExact(line.Registry, spec.Version):
 		if r.Update {
 			r.notef("asks for exactly version %s in the profile, so no newer one was tried.", spec.Version)
 		}
 		return writtenVersion(u), nil
 	case packages.launcher == nil || u.WSLWindows || line.Launcher == pkgcmd.PnpmDlx || line.Launcher == pkgcmd.Bunx:
-		return cannot(fmt.Sprintf("Sluice cannot ask %s which one it runs; write %s@VERSION in the profile", line.Launcher, spec.Name))
+		return r.noVersion(fmt.Sprintf("Sluice cannot ask %s which one it runs; write %s@VERSION in the profile", line.Launcher, spec.Name)), nil
 	case line.Registry == pkgcmd.NPM && held == (pin.Package{}):
 		// Only npm's own answer shows that the name means a package of the registry, and not one of the project.
 		resolved, err := r.resolveWithNPM(ctx)
 		if err == nil && resolved.Name != spec.Name {
-			return cannot(fmt.Sprintf("it comes from the project, or npm did not say which one it runs; to hold one, write %s@VERSION in the profile", spec.Name))
+			return r.noVersion(fmt.Sprintf("it comes from the project, or npm did not say which one it runs; to hold one, write %s@VERSION in the profile", spec.Name)), nil
 		} else if err != nil || !r.Update {
 			return resolved, err
 		}
@@ -127,6 +123,12 @@ func (r *review) chooseVersion(ctx context.Context, held pin.Package) (pin.Packa
 		return pin.Package{}, failure.StartFailed.Errorf("upstream %s: cannot learn the version of %s: %v\n%s", u.Key, spec.Name, err, strings.TrimSpace(printed.Last(2<<10)))
 	}
 	return pin.Package{Name: spec.Name, Version: version}, nil
+}
+
+// noVersion says why no version is held, and returns the zero value.
+func (r *review) noVersion(why string) (none pin.Package) {
+	r.notef("can have its definitions pinned, but not its version: %s.", why)
+	return none
 }
 
 // resolveWithNPM returns what npm has resolved for the target, starting the server if it has yet to.

@@ -37,7 +37,7 @@ func digestOf(items []*Item) [sha256.Size]byte {
 // Text that is not JSON is returned as it is.
 func Canonical(value []byte) []byte {
 	d := jsontext.NewDecoder(bytes.NewBuffer(value), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	out, err := appendCanonical(make([]byte, 0, len(value)), d)
+	out, err := appendCanonical(make([]byte, 0, 2*len(value)), d)
 	if err != nil || len(bytes.TrimSpace(value[d.InputOffset():])) > 0 {
 		return value
 	}
@@ -78,38 +78,39 @@ func appendElements(out []byte, d *jsontext.Decoder) (_ []byte, err error) {
 
 func appendMembers(out []byte, d *jsontext.Decoder) ([]byte, error) {
 	type member struct {
-		folded string
-		text   []byte
+		folded     string
+		start, end int // in out, with the comma that follows it
 	}
-	var members []member
+	out = append(out, '{')
+	members, start := make([]member, 0, 8), len(out)
 	for d.PeekKind() != '}' {
 		name, err := d.ReadValue()
 		if err != nil {
 			return nil, err
 		}
-		m := member{FoldName(jsonrpc.Text(name)), append(appendCanonicalString(nil, name), ':')}
-		if m.text, err = appendCanonical(m.text, d); err != nil {
+		m := member{folded: FoldName(jsonrpc.Text(name)), start: len(out)}
+		if out, err = appendCanonical(append(appendCanonicalString(out, name), ':'), d); err != nil {
 			return nil, err
 		}
+		out = append(out, ',')
+		m.end = len(out)
 		members = append(members, m)
 	}
 	// The sort is stable, since of two members with one name a parser takes either the first or the last.
 	slices.SortStableFunc(members, func(a, b member) int { return strings.Compare(a.folded, b.folded) })
-	out = append(out, '{')
-	for i, m := range members {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		out = append(out, m.text...)
+	end := len(out)
+	for _, m := range members {
+		out = append(out, out[m.start:m.end]...)
 	}
-	return append(out, '}'), nil
+	out = append(out[:start], out[end:]...)
+	return append(bytes.TrimSuffix(out, []byte(",")), '}'), nil
 }
 
 // FoldName returns the same text for all the names of members that some parser takes for one:
 // those that differ only in case, or after a NUL.
 func FoldName(name string) string {
 	name, _, _ = strings.Cut(name, "\x00")
-	return strings.ToLower(strings.Map(unicode.ToUpper, name))
+	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, name)
 }
 
 func appendCanonicalString(out, quoted []byte) []byte {

@@ -1,8 +1,11 @@
 package mcp_test
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
 	"math/big"
+	"reflect"
 	"testing"
 
 	"sluice/internal/protocol/mcp"
@@ -87,4 +90,21 @@ func TestFillerToolsCannotForgeADigest(t *testing.T) {
 	if mcp.NewList(mcp.Tools, tools).Digest == mcp.NewList(mcp.Tools, [][]byte{honest}).Digest {
 		t.Error("the fillers forge the digest")
 	}
+}
+
+// FuzzCanonical checks that a parser reads the canonical form as it does the text, and that the form is final.
+func FuzzCanonical(f *testing.F) {
+	f.Add([]byte(`{"b":[1.0,{"d":"\ud800\u00e9","c":{}}],"a":null,"a":"\/"}`))
+	read := func(text []byte) (value any) {
+		d := json.NewDecoder(bytes.NewReader(text))
+		d.UseNumber()
+		_ = d.Decode(&value) // a failure gives nil
+		return value
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		got := mcp.Canonical(text)
+		if !reflect.DeepEqual(read(got), read(text)) || !bytes.Equal(mcp.Canonical(got), got) {
+			t.Errorf("%q became %q", text, got)
+		}
+	})
 }
