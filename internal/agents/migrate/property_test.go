@@ -32,6 +32,7 @@ type draft struct {
 	*rapid.T
 	client config.Client
 	argv   map[string][]string // of the entries that should move
+	remote bool                // every entry is then a remote server
 }
 
 func (d *draft) one(choices ...string) string { return rapid.SampledFrom(choices).Draw(d.T, "choice") }
@@ -96,6 +97,9 @@ func (d *draft) object(pairs ...string) string {
 
 // fields returns an entry's fields. With block, they will have a line each.
 func (d *draft) fields(name string, block bool) []string {
+	if d.remote {
+		return d.remoteFields()
+	}
 	kind := d.one("stdio", "stdio", "stdio", "remote", "off")
 	if kind == "remote" {
 		return []string{d.pair("url", d.str("https://example.com/?hunter2"))}
@@ -208,7 +212,7 @@ func TestGeneratedFilesMigrateAndComeBack(t *testing.T) {
 			h := home(t.TempDir())
 			rapid.Check(t, func(t *rapid.T) {
 				must(t, os.RemoveAll(string(h)))
-				d := &draft{t, c.client, map[string][]string{}}
+				d := &draft{t, c.client, map[string][]string{}, false}
 				d.check(h, c.file, d.text(c.key))
 			})
 		})
