@@ -143,6 +143,9 @@ func (r *Request) findTool(ctx context.Context, lease *upstream.Lease) (*mcp.Ite
 			return nil, err
 		}
 		if _, stale = lease.Lists.Known(mcp.Tools); stale && r.verifiedFor.JudgesListings() {
+			if cause := lease.Lists.Unreached(mcp.Tools); cause != nil { // such as a missing login, which no retry would cure
+				return nil, cause
+			}
 			return nil, failure.ServerError.Errorf("upstream %s has changed its tools and not yet listed them, so the call cannot be judged by read_only, rules or a pin; try again", r.Upstream)
 		}
 	}
