@@ -92,23 +92,28 @@ func (r *review) chooseVersion(ctx context.Context, held pin.Package) (pin.Packa
 	spec, sole := line.Sole()
 	switch {
 	case u.Remote != nil:
-		return r.noVersion("a remote server can change its code at any time"), nil
+		r.noteUnheld("a remote server can change its code at any time")
+		return pin.Package{}, nil
 	case pkgcmd.LauncherOf(u.Command, u.Args) == "":
-		return r.noVersion("its command is not npx, uvx or another launcher that Sluice knows"), nil
+		r.noteUnheld("its command is not npx, uvx or another launcher that Sluice knows")
+		return pin.Package{}, nil
 	case !sole:
-		return r.noVersion("its command does not run exactly one package of a registry, or has an option that Sluice does not know"), nil
+		r.noteUnheld("its command does not run exactly one package of a registry, or has an option that Sluice does not know")
+		return pin.Package{}, nil
 	case pkgcmd.IsExact(line.Registry, spec.Version):
 		if r.Update {
 			r.notef("asks for exactly version %s in the profile, so no newer one was tried.", spec.Version)
 		}
 		return writtenVersion(u), nil
 	case packages.launcher == nil || u.WSLWindows || line.Launcher == pkgcmd.PnpmDlx || line.Launcher == pkgcmd.Bunx:
-		return r.noVersion(fmt.Sprintf("Sluice cannot ask %s which one it runs; write %s@VERSION in the profile", line.Launcher, spec.Name)), nil
+		r.noteUnheld(fmt.Sprintf("Sluice cannot ask %s which one it runs; write %s@VERSION in the profile", line.Launcher, spec.Name))
+		return pin.Package{}, nil
 	case line.Registry == pkgcmd.NPM && held == (pin.Package{}):
 		// Only npm's own answer shows that the name means a package of the registry, and not one of the project.
 		resolved, err := r.resolveWithNPM(ctx)
 		if err == nil && resolved.Name != spec.Name {
-			return r.noVersion(fmt.Sprintf("it comes from the project, or npm did not say which one it runs; to hold one, write %s@VERSION in the profile", spec.Name)), nil
+			r.noteUnheld(fmt.Sprintf("it comes from the project, or npm did not say which one it runs; to hold one, write %s@VERSION in the profile", spec.Name))
+			return pin.Package{}, nil
 		} else if err != nil || !r.Update {
 			return resolved, err
 		}
@@ -125,10 +130,9 @@ func (r *review) chooseVersion(ctx context.Context, held pin.Package) (pin.Packa
 	return pin.Package{Name: spec.Name, Version: version}, nil
 }
 
-// noVersion says why no version is held, and returns the zero value.
-func (r *review) noVersion(why string) (none pin.Package) {
+// noteUnheld says why no version is held.
+func (r *review) noteUnheld(why string) {
 	r.notef("can have its definitions pinned, but not its version: %s.", why)
-	return none
 }
 
 // resolveWithNPM returns what npm has resolved for the target, starting the server if it has yet to.
