@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"hash/crc32"
 	"os"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/gofrs/flock"
 
 	"sluice/e2e/harness"
 	"sluice/e2e/harness/expect"
@@ -55,6 +57,7 @@ type driver struct {
 
 func drive(t *testing.T, scenario string) {
 	revision := os.Getenv("MCP_CONFORMANCE_PROTOCOL_VERSION")
+	awaitTurn(t, scenario)
 	d := &driver{t: t, e: harness.New(t).WithEnv("BROWSER=true")}
 	if !slices.Contains(requiredScenarios(t, d.e, revision), scenario) {
 		t.Skip("the scenario is not scored")
@@ -73,6 +76,22 @@ func drive(t *testing.T, scenario string) {
 		expect.Is(t, d.refused, "")
 	} else {
 		expect.Contains(t, "the refusal", d.refused, want)
+	}
+}
+
+// awaitTurn lets two drivers run at a time, by locks in the suite's directory. The suite starts
+// them all at once, which starves its own servers. The scenario that measures a delay runs alone.
+func awaitTurn(t *testing.T, scenario string) {
+	locks := []uint32{crc32.ChecksumIEEE([]byte(scenario)) % 2}
+	if scenario == "sse-retry" {
+		locks = []uint32{0, 1}
+	}
+	for _, n := range locks {
+		lock := flock.New(fmt.Sprint("turn-", n))
+		if err := lock.Lock(); err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = lock.Close() })
 	}
 }
 
