@@ -33,10 +33,10 @@ func (r *Request) tryTool(ctx context.Context, to interact.Client) ([]byte, erro
 	if err != nil {
 		return nil, err
 	}
-	if err := r.decideUnstarted(binding); err != nil {
+	err = r.decideUnstarted(binding)
+	if r.valid = err == nil; !r.valid {
 		return nil, err
 	}
-	r.valid = true
 	lease, err := r.acquire(ctx, binding)
 	if err != nil {
 		return nil, err
@@ -70,30 +70,39 @@ func (r *Request) route(kind mcp.Kind) (*upstream.Binding, error) {
 
 // decideUnstarted decides by what the catalog says of the tool, so that a refusal or a question starts nothing.
 func (r *Request) decideUnstarted(b *upstream.Binding) error {
-	var tool *mcp.Item
-	if r.entry().JudgesListings() {
-		if l := b.Known(r.client, mcp.Tools); l != nil && l.Conn == nil {
-			tool = l.List.Find(r.Name)
-		}
+	if !r.entry().Guarded() {
+		return nil
 	}
+	l := b.Known(r.client, mcp.Tools)
+	switch {
+	case l == nil:
+		return r.decide(nil)
+	case l.Conn != nil: // nothing has to start, so the arguments are left to verify
+		return r.decideByName(nil)
+	}
+	tool := l.List.Find(r.Name)
 	err := r.decide(tool)
-	if errors.Is(err, approval.ErrNeeded) {
-		if l := b.Known(r.client, mcp.Tools); l != nil && (l.Conn != nil || l.List.Find(r.Name) == nil) {
-			return nil // verify comes first, so that nobody is asked about a call that cannot be made
-		}
+	if tool == nil && errors.Is(err, approval.ErrNeeded) {
+		return nil // verify comes first, so that nobody is asked about a call that cannot be made
 	}
 	return err
 }
 
 // decide applies the policy as it stands now.
 func (r *Request) decide(tool *mcp.Item) (err error) {
-	if v := r.session.View; r.FindOnly {
-		err = v.Hides(r.entry(), r.Name, tool)
-		r.decision.Rule = approval.RefusingRule(err)
-	} else if r.decision, err = v.Decide(r.entry(), r.Name, tool, r.message.Body.Get("arguments")); err == nil {
+	if r.FindOnly {
+		return r.decideByName(tool)
+	}
+	if r.decision, err = r.session.View.Decide(r.entry(), r.Name, tool, r.message.Body.Get("arguments")); err == nil {
 		err = approval.Check(r.decision, r.approval)
 	}
-	r.valid = r.valid && err == nil
+	return err
+}
+
+// decideByName refuses only a tool that no arguments would get through.
+func (r *Request) decideByName(tool *mcp.Item) error {
+	err := r.session.View.Hides(r.entry(), r.Name, tool)
+	r.decision.Rule = approval.RefusingRule(err)
 	return err
 }
 
