@@ -33,8 +33,9 @@ type Log struct {
 	rollSize int64
 	echo     io.Writer
 
-	mu   sync.Mutex
-	open *batch // that new lines may join, or nil
+	mu    sync.Mutex
+	open  *batch // that new lines may join, or nil
+	spare []byte // the buffer of a batch that has been written
 }
 
 // batch is the lines of calls that ended together, which share one system call.
@@ -53,7 +54,8 @@ func Open(dir string, echo io.Writer) *Log {
 
 // Write records r, and returns once the line is in the file. It does nothing after Close.
 func (l *Log) Write(r Record) {
-	line := r.appendLine(make([]byte, 0, 512))
+	var buffer [512]byte
+	line := r.appendLine(buffer[:0])
 	l.mu.Lock()
 	if joined := l.open; joined != nil {
 		joined.lines = append(joined.lines, line...)
@@ -61,7 +63,8 @@ func (l *Log) Write(r Record) {
 		<-joined.done
 		return
 	}
-	b := &batch{lines: line, done: make(chan struct{})}
+	b := &batch{lines: append(l.spare, line...), done: make(chan struct{})}
+	l.spare = nil
 	l.open = b
 	l.mu.Unlock()
 	defer close(b.done)
@@ -73,6 +76,9 @@ func (l *Log) Write(r Record) {
 		for line := range bytes.Lines(lines) {
 			_, _ = l.echo.Write(line) // only the file is the record
 		}
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.spare = lines[:0]
 		return err
 	}, true)
 }
