@@ -183,3 +183,23 @@ func TestStopEndsTheCallsWhoseFormsAreOpen(t *testing.T) {
 		expectAudit(t, e, way.String(), "shutdown 2 unanswered")
 	}
 }
+
+func TestSessionlessClientIsAskedByForm(t *testing.T) {
+	e := harness.Serving(t, asking("ask", harness.SharedFields))
+	c := e.HTTP("/mcp/f?agent=a", harness.Options{Revision: harness.Modern, Capabilities: forms})
+	const hi = `{"text":"hi"}`
+	first, second := expectForm(t, c.Call("echo", hi)), expectForm(t, c.Call("echo", hi))
+	expect.Is(t, len(listWaiting(t, e)), 0)
+	expect.Failure(t, c.Call("echo", hi, retry(second, formKey, decline)), "declined")
+	expect.Is(t, c.Call("echo", hi, retry(first, formKey, yes)).Text(), "hi")
+	expect.Is(t, sent(e, "echo"), 1)
+
+	// The server's own question takes one more request, which the approval covers.
+	state := c.Call("elicit", "", retry(expectForm(t, c.Call("elicit", "")), formKey, yes)).Get("result", "requestState")
+	expect.OutputContains(t, c.Call("elicit", "", retry(state, "question", `{"action":"accept","content":{"name":"kiwi"}}`)).Text(), "kiwi")
+	expectAudit(t, e, "a", "policy_denied 2 client_refused", "success 2 client_allowed", "success 2 client_allowed")
+
+	expect.Failure(t, c.Call("echo", hi, retry(first, formKey, yes)), "requestState")
+	expect.Failure(t, c.Call("echo", `{"text":"other"}`, retry(expectForm(t, c.Call("echo", hi)), formKey, yes)), "requestState")
+	expect.Is(t, sent(e, "echo"), 1)
+}

@@ -199,7 +199,7 @@ func TestStopEndsEveryWaitAndNothingIsSentAgain(t *testing.T) {
 }
 
 func TestSessionlessClientWaitsForTheHost(t *testing.T) {
-	e := harness.Serving(t, asking("ask", harness.SharedFields))
+	e := harness.Serving(t, asking("ask_host", harness.SharedFields))
 	c := e.HTTP("/mcp/f?agent=a", harness.Options{Revision: harness.Modern, Capabilities: forms})
 	call := c.StartCall("elicit", "")
 	e.OK("approve", awaitWaiting(t, e, 1)[0].ID)

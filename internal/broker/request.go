@@ -225,10 +225,14 @@ func (r *Request) serve(ctx context.Context, to interact.Client) *jsonrpc.Messag
 
 // mayPark reports whether the request may have to answer input_required for a server that cannot.
 func (r *Request) mayPark() bool {
-	if !r.modern || r.refusal != nil || r.session.Anonymous || mcp.Subject(r.message.Method) == "" {
+	if !r.modern || r.refusal != nil || mcp.Subject(r.message.Method) == "" {
 		return false
 	}
 	c := r.client.Capabilities
+	if r.session.Anonymous { // it is asked only for approval, whose answer finds its call by the requestState alone
+		return r.message.Method == mcp.CallTool &&
+			(c.Has("elicitation") && r.lastEntry != nil && r.lastEntry.Policy.AsksClient() || r.session.parked.IsRetry(r.message))
+	}
 	return c.Has("roots") || c.Has("elicitation") || c.Has("sampling") || r.session.parked.IsRetry(r.message)
 }
 

@@ -25,6 +25,16 @@ func (r Rules) NeedsHints() bool {
 	return r.ReadOnly
 }
 
+// AsksClient reports whether a rule may put a form to the caller's client.
+func (r Rules) AsksClient() bool {
+	for i := range r.List {
+		if r.List[i].Action == Ask {
+			return true
+		}
+	}
+	return false
+}
+
 // Restricts reports whether the rules can refuse any tool.
 func (r Rules) Restricts() bool {
 	return r.ReadOnly || r.Allow != nil || len(r.Deny) > 0 || len(r.List) > 0

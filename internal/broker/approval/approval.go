@@ -67,7 +67,7 @@ type Call struct {
 type Caller struct {
 	To     interact.Client
 	Client mcp.Client
-	// Sessionless is set if the client has no session in which an answer could come back.
+	// Sessionless is set if the client has no session, so that an answer can come back only to a parked call.
 	Sessionless bool
 	Progress    *interact.Progress
 	// Stderr, if set, takes whole lines for the caller's own stderr.
@@ -89,7 +89,8 @@ type Queue struct {
 
 // Ask waits for a person's answer. The error is nil only if they allow the call.
 func (q *Queue) Ask(ctx context.Context, call Call, caller Caller) (audit.Approval, error) {
-	byForm := call.Decision.Action == policy.Ask && !caller.Sessionless && caller.Client.Capabilities.Lacks(mcp.Elicit, jsonrpc.Object{}) == nil
+	_, parked := caller.To.(*interact.ParkedCall)
+	byForm := call.Decision.Action == policy.Ask && (parked || !caller.Sessionless) && caller.Client.Capabilities.Lacks(mcp.Elicit, jsonrpc.Object{}) == nil
 	if q.NoHost && !byForm {
 		return audit.Unanswered, call.refusal("with --no-daemon nobody can be asked; make the call without that flag, and answer with `sluice approve`")
 	}

@@ -55,6 +55,8 @@ func (d *Dialog) Forward(event conn.Event) {
 			q.Refuse("the client has not declared the capability " + string(need))
 		case d.modern() && !mcp.IsQuestion(q.Method):
 			q.Refuse("the client's revision has no such request")
+		case d.Sessionless:
+			q.Refuse("the client cannot be asked during this request")
 		default:
 			d.To.Ask(q, d.Asker)
 		}
