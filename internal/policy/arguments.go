@@ -35,6 +35,8 @@ type value struct {
 	subject
 	// renamed is set if only some servers would take it for the argument.
 	renamed bool
+	// spellings are the other ways in which a server may print a number that ends in zeros.
+	spellings []subject
 
 	// These are filled in when a condition first needs them.
 	places      []*place
@@ -82,8 +84,9 @@ func (arg *argument) follow(raw []byte, steps []step, renamed bool) error {
 	case len(arg.values) == maxValues:
 		return errTooLarge
 	case len(steps) == 0:
-		text, err := scalarText(raw)
-		arg.values = append(arg.values, value{subject: subject{text: text}, renamed: renamed})
+		trimmed, spellings := trimZeros(raw)
+		text, err := scalarText(trimmed)
+		arg.values = append(arg.values, value{subject: subject{text: text}, renamed: renamed, spellings: spellings})
 		return err
 	case raw[0] == '{':
 		return arg.enter(jsonrpc.Split(raw), steps, renamed)
@@ -128,6 +131,20 @@ func (arg *argument) followList(raw []byte, steps []step, renamed bool, depth in
 		}
 	}
 	return nil
+}
+
+// trimZeros drops the zeros that end a number's fraction, as in the 10.0 that Python writes for a
+// float or the 10.50 of a price. It also returns the longer forms that a server may keep or print.
+func trimZeros(raw []byte) (trimmed []byte, spellings []subject) {
+	if raw[0] == '"' || raw[0] == '{' || raw[len(raw)-1] != '0' || !bytes.Contains(raw, []byte(".")) || bytes.ContainsAny(raw, "eE") {
+		return raw, nil
+	}
+	spellings = []subject{{text: string(raw)}}
+	trimmed, whole := bytes.CutSuffix(bytes.TrimRight(raw, "0"), []byte("."))
+	if whole {
+		spellings = append(spellings, subject{text: string(trimmed) + ".0"})
+	}
+	return trimmed, spellings
 }
 
 // scalarText returns the text that a condition tests, if all servers would agree on it.

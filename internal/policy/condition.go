@@ -95,6 +95,11 @@ func (c *Condition) test(a *arguments, v *value, allows bool) (bool, error) {
 // match refuses a value that would fare worse under the rule if a server converted it.
 func (c *Condition) match(v *value, allows bool) (bool, error) {
 	matches := c.Matches.match(&v.subject)
+	for i := range v.spellings {
+		if c.Matches.match(&v.spellings[i]) != matches {
+			return false, errNumber
+		}
+	}
 	if matches != allows {
 		return matches, nil
 	}
