@@ -12,6 +12,7 @@ import (
 	"sluice/internal/control"
 	"sluice/internal/pin"
 	"sluice/internal/profile"
+	"sluice/internal/tools/tooldoc"
 )
 
 // Status sums up an upstream or a profile. The values are those that Irigate prints, so scripts keep working.
@@ -43,6 +44,7 @@ const (
 	UnmappedPath      Kind = "unmapped-path"
 	NameTooLong       Kind = "name-too-long"
 	UnknownTool       Kind = "unknown-tool"
+	UnknownArgument   Kind = "unknown-argument"
 	NotInspected      Kind = "not-inspected"
 	ConnectFailed     Kind = "connect-failed"
 
@@ -100,7 +102,7 @@ type Upstream struct {
 	// Unmapped is what Recommended has and Configured lacks.
 	Unmapped Pointers `json:"-"`
 
-	tools []string // nil if none are known
+	tools []tooldoc.Tool // nil if none are known
 }
 
 // Report is the diagnosis of a profile, as `doctor --json` prints it.
@@ -145,7 +147,16 @@ func (r *Report) AddFailedConnects(failures []connectlog.Failure, p *profile.Pro
 // AddLock reports a lock file that cannot be used, and pins that no upstream has.
 func (r *Report) AddLock(lock pin.Lock, p *profile.Profile) {
 	if err := lock.Fault(); err != nil {
-		r.Findings = append(r.Findings, splitAdvice(LockFaulty, err.Error(), "repair or restore the lock file"))
+		faulty := splitAdvice(LockFaulty, err.Error(), "repair or restore the lock file")
+		r.Findings = append(r.Findings, faulty)
+		// A server that was withheld for it has not failed, so the advice for a failed start would mislead.
+		for _, d := range r.Upstreams {
+			for i := range d.Findings {
+				if f := &d.Findings[i]; strings.Contains(f.Problem, faulty.Problem) {
+					f.Kind, f.Problem, f.Fix = LockFaulty, "it is withheld, since the lock file cannot be used", faulty.Fix
+				}
+			}
+		}
 	}
 	for _, key := range lock.Unused(p) {
 		r.Findings = append(r.Findings, warning(UnusedPin, fmt.Sprintf("the lock file pins %q, which is not in the profile", key), "remove the pin with `sluice unpin`"))

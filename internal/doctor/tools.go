@@ -47,7 +47,7 @@ func (d *Upstream) examineTools(u *profile.Upstream, caller profile.Context, lis
 			tools, names = append(tools, t), append(names, t.Name)
 		}
 	}
-	if d.tools = names; u.WSLWindows {
+	if d.tools = tools; u.WSLWindows {
 		d.examinePaths(tools)
 	}
 	d.Findings = slices.Concat(d.Findings, unknownTools(u, names), longNames(u, names))

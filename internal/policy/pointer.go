@@ -60,6 +60,14 @@ func ParsePointer(text string) (Pointer, error) {
 	return p, nil
 }
 
+// Parameter returns the name of the tool's parameter at which the pointer starts.
+func (p Pointer) Parameter() string {
+	if len(p.steps) == 0 {
+		return ""
+	}
+	return p.steps[0].name
+}
+
 // foldName appends what is left of a member's name once all is dropped that some JSON
 // reader ignores: case, word separators, bytes that are not UTF-8, and whatever follows a NUL.
 func foldName(out, name []byte) []byte {
