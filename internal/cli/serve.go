@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sluice/internal/daemon"
+	"sluice/internal/pin"
 	"sluice/internal/profile"
 	"sluice/internal/profile/paths"
 	"sluice/internal/version"
@@ -70,6 +71,9 @@ func checkProfile(cmd *cobra.Command, src profile.Source) error {
 	}
 	if err := checkSecrets(p); err != nil {
 		return err
+	}
+	if err := pin.Read(src).Fault(); err != nil {
+		return usagef("%v", err)
 	}
 	state, err := paths.StateFiles(p)
 	if err != nil {

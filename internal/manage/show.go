@@ -2,6 +2,7 @@ package manage
 
 import (
 	"sluice/internal/agents/migrate"
+	"sluice/internal/pin"
 	"sluice/internal/profile"
 )
 
@@ -33,6 +34,8 @@ type Shown struct {
 	Qualifier        string      `json:"qualifier,omitzero"`
 	FailureThreshold int         `json:"failure_threshold"`
 	CrashThreshold   int         `json:"crash_threshold"`
+	// Pin is absent if the lock file has none for it.
+	Pin *ShownPin `json:"pin,omitzero"`
 	// Agents are those that have an entry with its tools.
 	Agents []string `json:"agents"`
 }
@@ -56,6 +59,15 @@ type ShownRemote struct {
 	URL     string            `json:"url"`
 	Headers map[string]string `json:"headers"`
 	OAuth   ShownOAuth        `json:"oauth,omitzero"`
+}
+
+// ShownPin sums up an upstream's pin.
+type ShownPin struct {
+	Package pin.Package `json:"package,omitzero"`
+	// Definitions counts the accepted forms of tools, of which one tool may have several.
+	Definitions int `json:"definitions"`
+	// Fault says why the lock file cannot be used.
+	Fault string `json:"fault,omitzero"`
 }
 
 // ShownOAuth is an upstream's `oauth`.
@@ -89,6 +101,12 @@ func Show(p *Plan, key string) (*Shown, error) {
 	}
 	if u.Qualifier != nil {
 		s.Qualifier = u.Qualifier.Name
+	}
+	if pinned := pin.Read(p.Source).Of(p.Profile, u); pinned != nil {
+		s.Pin = &ShownPin{Package: pinned.Package, Definitions: len(pinned.Tools)}
+		if pinned.Fault != nil {
+			s.Pin.Fault = pinned.Fault.Error()
+		}
 	}
 	for _, e := range p.users(key) {
 		s.Agents = append(s.Agents, string(e.Client))
