@@ -7,6 +7,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"sluice/internal/sys/tuning"
 )
 
 // markLimit carries the mark as its soft value. Linux has not enforced it since
@@ -23,6 +25,7 @@ var forkMu sync.Mutex
 func forkMarked(m mark, path string, args []string, attr *syscall.ProcAttr) (int, error) {
 	forkMu.Lock()
 	defer forkMu.Unlock()
+	defer tuning.UsualTimers()()
 	if m != 0 {
 		if old, err := setOwnMark(m); err == nil {
 			defer func() { _ = unix.Setrlimit(markLimit, &old) }()

@@ -19,6 +19,8 @@ var processors struct {
 // ForDaemon runs Go code on one processor. A small call is little work between
 // waits, and with more processors each hand-off between goroutines wakes a thread.
 func ForDaemon() {
+	relaxTimers()
+	go reserveDescriptors()
 	processors.Lock()
 	defer processors.Unlock()
 	processors.usual = max(processors.usual, runtime.GOMAXPROCS(1), 4) // more than the cores, so that the kernel decides and a small call goes first

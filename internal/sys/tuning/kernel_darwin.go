@@ -1,0 +1,5 @@
+package tuning
+
+func relaxTimers() {}
+
+func reserveDescriptors() {}
