@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"sluice/internal/agents/config"
+	"sluice/internal/pin"
 	"sluice/internal/profile"
 	"sluice/internal/profile/edit"
 	"sluice/internal/secret"
@@ -226,7 +227,46 @@ func (u *undoer) profile(r *profileRecord) error {
 			file.Dropped = append(file.Dropped, e.Name)
 		}
 	}
-	return u.plan.change(file, old, next)
+	if err := u.plan.change(file, old, next); err != nil {
+		return err
+	}
+	u.dropPins(r.Path, old, next)
+	return nil
+}
+
+// dropPins removes the pins of the upstreams that leave a profile. A later server of the same key would inherit them.
+func (u *undoer) dropPins(path string, old, next []byte) {
+	src := profile.Source{Path: path, Real: config.RealPath(path)}
+	before, err := profile.Parse(src, old)
+	if err != nil {
+		return
+	}
+	staying := map[string]*candidate{}
+	if after, err := profile.Parse(src, next); err == nil {
+		staying = newKeyTable(after.Upstreams).byKey
+	} else if len(next) > 0 {
+		return
+	}
+	lock := pin.Read(src)
+	var keys []string
+	for _, was := range before.Upstreams {
+		if key := lock.KeyOf(before, was); key != "" && staying[was.Key] == nil {
+			keys = append(keys, key)
+		}
+	}
+	if keys == nil {
+		return
+	}
+	w, err := pin.Edit(src, func(pins map[string]*pin.Pin) {
+		for _, key := range keys {
+			delete(pins, key)
+		}
+	})
+	if err != nil {
+		u.plan.Warnings = append(u.plan.Warnings, fmt.Sprintf("the lock file keeps its pins: %v", err))
+		return
+	}
+	u.plan.writes = append(u.plan.writes, w)
 }
 
 // remove returns a profile's text without those of the upstreams that can go, and a report on each that it has.
