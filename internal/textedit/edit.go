@@ -17,6 +17,9 @@ type Edit struct {
 	// From is a document that has Value at Path. Its spelling and comments are
 	// copied, if they fit where they are going.
 	From *Document
+	// KeepQuotes writes a string that needs no escapes in the quotes, or lack of them, of the string that it replaces.
+	// It has no effect on YAML in the Block style.
+	KeepQuotes bool
 }
 
 // ErrLayout reports text that cannot be spliced without changing something else.

@@ -20,9 +20,18 @@ func (e Edit) copied() *Member {
 }
 
 // valueText is the text that takes the place of an old value.
-func (r renderer) valueText(e Edit) string {
+func (r renderer) valueText(e Edit, old *Value) string {
 	if m := e.copied(); m != nil {
 		return e.From.src[m.Value.at.start:m.Value.at.end]
+	}
+	if e.KeepQuotes && old.Kind == String && plainYAML(e.Value.Text) {
+		was := r.src[old.at.start:old.at.end]
+		bare := strings.TrimLeft(was, " ")
+		for _, quote := range []string{"", "'", `"`} {
+			if bare == quote+old.Text+quote && old.Text != "" {
+				return strings.TrimSuffix(was, bare) + quote + e.Value.Text + quote
+			}
+		}
 	}
 	if r.Format == YAML {
 		return " " + r.render(e.Value)

@@ -58,7 +58,7 @@ func (s *setter) replace(m *Member, e Edit) {
 		return
 	}
 	if !s.blockYAML() {
-		s.put(old.at, s.valueText(e))
+		s.put(old.at, s.valueText(e, old))
 		return
 	}
 	// The span of a YAML value starts at the colon. Comments before its own text stay.
