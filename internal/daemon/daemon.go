@@ -196,7 +196,7 @@ func (d *daemon) open() error {
 		return err
 	}
 	where := d.lock.run.Socket
-	if d.fronts.status().http {
+	if d.Foreground && d.fronts.status().http {
 		where = prof.Endpoint() + " and " + where
 	}
 	d.stderr.logf("profile %s: listening on %s", prof.Name, where)
@@ -228,6 +228,10 @@ func (d *daemon) openFronts() error {
 }
 
 func (d *daemon) serveHTTP(listener net.Listener) *mcphttp.Server {
+	// In the background the port may open long after the start. In the foreground, one line says that all is ready.
+	if !d.Foreground {
+		d.stderr.logf("listening on http://%s/mcp", listener.Addr())
+	}
 	return mcphttp.Serve(listener, d.broker, d.key, d.state.Ended, d.stderr)
 }
 
