@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -67,4 +68,19 @@ func TestArgumentFromAFileIsReadByTheCommand(t *testing.T) {
 	e.Exec("mv", ".sluice-bridge/requests/r.tmp", ".sluice-bridge/requests/r.json")
 	harness.Eventually(t, "the call arrives", func() bool { return len(e.Ledger("f").Calls("raw")) == 1 })
 	expect.Field(t, e.Ledger("f").Calls("raw")[0], "params arguments text@", e.Path("note.txt"))
+}
+
+func TestRefusedPromptGetsAHint(t *testing.T) {
+	t.Parallel()
+	e := harness.WithEntries(t, harness.FaultEntry("f", ""))
+	expect.Exit(t, e.Run("prompt", "f", "gret"), 1, "did you mean greet?")
+	expect.Exit(t, e.Run("prompt", "f", "summarize"), 1, "`sluice prompts f` lists its prompts")
+
+	// The command sends only text, so a request with a number is written by hand.
+	e.WithEnv("SLUICE_BRIDGE_DIR="+e.Path(".sluice-bridge")).OK("daemon", "start")
+	e.WriteFile(".sluice-bridge/requests/r.tmp", `{"version":1,"op":"prompt","upstream":"f","tool":"greet","arguments":{"name":5}}`)
+	e.Exec("mv", ".sluice-bridge/requests/r.tmp", ".sluice-bridge/requests/r.json")
+	answer := e.Path(".sluice-bridge/responses/r.json")
+	harness.Eventually(t, "the answer arrives", func() bool { _, err := os.Stat(answer); return err == nil })
+	expect.OutputContains(t, e.ReadFile(answer), `"hint":"usage: greet(name?)"`)
 }

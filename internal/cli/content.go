@@ -22,16 +22,7 @@ func newResources() *cobra.Command {
 }
 
 func newPrompts() *cobra.Command {
-	return newContentList(control.OpPrompts, "List prompts, each with its arguments", func(item jsonrpc.Object) string {
-		var names []string
-		for _, element := range jsonrpc.Elements(item.Get("arguments")) {
-			argument := jsonrpc.Split(element)
-			if names = append(names, argument.Text("name")); !argument.True("required") {
-				names[len(names)-1] += "?"
-			}
-		}
-		return item.Text("name") + "(" + strings.Join(names, ", ") + ")"
-	})
+	return newContentList(control.OpPrompts, "List prompts, each with its arguments", tooldoc.PromptSignature)
 }
 
 // newContentList returns a command that prints a line for each item: its upstream, its label and its first sentence.

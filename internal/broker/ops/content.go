@@ -11,6 +11,9 @@ import (
 	"sluice/internal/failure"
 	"sluice/internal/protocol/jsonrpc"
 	"sluice/internal/protocol/mcp"
+	"sluice/internal/text/suggest"
+	"sluice/internal/text/termtext"
+	"sluice/internal/tools/tooldoc"
 	"sluice/internal/upstream"
 )
 
@@ -73,6 +76,30 @@ func (c *command) getContent(ctx context.Context, s *broker.Session) error {
 	r, result, err := c.send(ctx, s, method, params, false)
 	if c.response.Result = result; err != nil && r != nil {
 		c.hintAtQuestion(r)
+		if c.Op == control.OpPrompt && c.response.Hint == "" && r.Failure.Class == failure.ServerError {
+			c.hintAtPrompt(ctx, s)
+		}
 	}
 	return err
+}
+
+// hintAtPrompt follows a server's refusal with the nearest name, or with the signature of a prompt that it does list.
+func (c *command) hintAtPrompt(ctx context.Context, s *broker.Session) {
+	results, err := upstream.Gather(ctx, s.View.Selected(), shell, mcp.Prompts, nil)
+	if err != nil || len(results) != 1 || results[0].Err != nil {
+		return
+	}
+	var names []string
+	for _, item := range results[0].List.Items {
+		prompt := jsonrpc.Split(item.Definition.Raw)
+		if prompt.Text("name") == c.Tool {
+			c.response.Hint = "usage: " + termtext.Line(tooldoc.PromptSignature(prompt))
+			return
+		}
+		names = append(names, prompt.Text("name"))
+	}
+	c.response.Hint = "`sluice prompts " + results[0].Key + "` lists its prompts"
+	if near := suggest.Nearest(c.Tool, names); near != "" {
+		c.response.Hint = "did you mean " + termtext.Line(near) + "?"
+	}
 }
