@@ -115,6 +115,8 @@ func TestCLICompletionUsesOnlyTheCache(t *testing.T) {
 	expect.Is(t, offered("list", ""), "tracker ex")
 	expect.Is(t, offered("tools", "--upstream", "tr"), "tracker")
 	expect.Is(t, offered("call", "tracker", ""), "")
+	expect.Is(t, offered("set", "tracker", "read_"), "read_only= read_only_except=")
+	expect.Is(t, offered("audit", "--transport", ""), "http stdio unix file_bridge")
 	expectNothingStarted(t, e)
 
 	e.WriteFile("tools", e.ReadFile("tools")+`{"name":"$(date)","inputSchema":{"type":"object"}}`+"\n")

@@ -100,7 +100,8 @@ func TestCLIPsEndsWithATotalAndAnEstimate(t *testing.T) {
 		e.Connect(harness.Options{}, "f").Text("pid", "")
 	}
 	shown := runOnTerminal(t, e, "ps")
-	_, closing, _ := strings.Cut(shown, "\nTotal: ")
+	rows, closing, _ := strings.Cut(shown, "\n\nTotal: ")
+	expect.Is(t, strings.HasSuffix(rows, "MB"), true)
 	var total, servers, broker, direct float64
 	if _, err := fmt.Sscanf(closing, "%fMB (%fMB in 1 server, %fMB in the broker)\nEstimate without Sluice: %fMB, for 4 open sessions", &total, &servers, &broker, &direct); err != nil {
 		t.Fatalf("%v:\n%s", err, shown)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -47,6 +46,9 @@ it ended, and hold no arguments or results. A terminal gets a table; a pipe, or
 	f.StringVar(&flags.until, "until", "", "only before this `time`, or to the end of this day")
 	f.BoolVar(&flags.summary, "summary", false, "count and time all the calls that match, by agent and tool")
 	completeUpstreamFlag(cmd)
+	for _, c := range auditChoices() {
+		_ = cmd.RegisterFlagCompletionFunc(c.flag, cobra.FixedCompletions(c.values, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	}
 	return withJSON(cmd)
 }
 
@@ -91,13 +93,10 @@ func (f *auditFlags) check(cmd *cobra.Command) (err error) {
 	case f.follow && f.until != "":
 		return usagef("--follow has no end, so it does not take --until")
 	}
-	if err := cmp.Or(
-		oneOf("outcome", f.filter.Outcome, audit.Success, audit.UpstreamError, audit.InvalidTool,
-			audit.PolicyDenied, audit.Timeout, audit.Cancelled, audit.Shutdown),
-		oneOf("operation", f.filter.Operation, audit.OpCall, audit.OpList, audit.OpDescribe, audit.OpSearch, audit.OpResources, audit.OpRead, audit.OpPrompts, audit.OpPrompt),
-		oneOf("transport", f.filter.Transport, audit.TransportHTTP, audit.TransportStdio, audit.TransportUnix, audit.TransportBridge),
-	); err != nil {
-		return err
+	for _, c := range auditChoices() {
+		if value := cmd.Flag(c.flag).Value.String(); value != "" && !slices.Contains(c.values, value) {
+			return usagef("--%s must be one of %s", c.flag, strings.Join(c.values, ", "))
+		}
 	}
 	if key, tool, ok := strings.Cut(f.filter.Tool, "__"); ok && f.filter.Upstream == "" {
 		f.filter.Upstream, f.filter.Tool = key, tool
@@ -108,13 +107,24 @@ func (f *auditFlags) check(cmd *cobra.Command) (err error) {
 	return nil
 }
 
-func oneOf[T ~string](flag, value string, valid ...T) error {
-	if value == "" || slices.Contains(valid, T(value)) {
-		return nil
+// flagChoices holds the only values that a flag takes.
+type flagChoices struct {
+	flag   string
+	values []string
+}
+
+func auditChoices() []flagChoices {
+	return []flagChoices{
+		oneOf("outcome", audit.Success, audit.UpstreamError, audit.InvalidTool, audit.PolicyDenied, audit.Timeout, audit.Cancelled, audit.Shutdown),
+		oneOf("operation", audit.OpCall, audit.OpList, audit.OpDescribe, audit.OpSearch, audit.OpResources, audit.OpRead, audit.OpPrompts, audit.OpPrompt),
+		oneOf("transport", audit.TransportHTTP, audit.TransportStdio, audit.TransportUnix, audit.TransportBridge),
 	}
-	names := make([]string, len(valid))
-	for i, name := range valid {
-		names[i] = string(name)
+}
+
+func oneOf[T ~string](flag string, values ...T) flagChoices {
+	c := flagChoices{flag: flag}
+	for _, value := range values {
+		c.values = append(c.values, string(value))
 	}
-	return usagef("--%s must be one of %s", flag, strings.Join(names, ", "))
+	return c
 }

@@ -11,6 +11,7 @@ import (
 	"sluice/internal/client"
 	"sluice/internal/control"
 	"sluice/internal/daemon"
+	"sluice/internal/profile"
 	"sluice/internal/text/termtext"
 	"sluice/internal/tools/tooldoc"
 )
@@ -42,6 +43,21 @@ func completeUpstream(cmd *cobra.Command, args []string, typed string) ([]string
 		}
 	}
 	return words, cobra.ShellCompDirectiveNoFileComp
+}
+
+// completeField completes UPSTREAM and then each FIELD=.
+func completeField(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
+	if len(args) == 0 {
+		return completeUpstream(cmd, args, typed)
+	}
+	src, _ := hostSource(cmd) // without a profile, the fields are YAML's
+	var words []string
+	for _, field := range profile.UpstreamFields(src) {
+		if strings.HasPrefix(field, typed) {
+			words = append(words, field+"=")
+		}
+	}
+	return words, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 }
 
 // completeTool completes UPSTREAM TOOL and UPSTREAM__TOOL.

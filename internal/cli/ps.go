@@ -100,7 +100,6 @@ func totals(workers []control.Worker, f *control.Footprint) []string {
 		estimate += "; it leaves out those not yet measured: " + profile.ShortList(f.Unmeasured)
 	}
 	return []string{
-		"",
 		fmt.Sprintf("Total: %s (%s in %s, %s in the broker)", size(servers+f.BrokerBytes), size(servers), counted(len(workers), "server"), size(f.BrokerBytes)),
 		estimate,
 	}

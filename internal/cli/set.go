@@ -82,7 +82,7 @@ A credential in url, headers.NAME or oauth.client_secret goes to the secret stor
 		Example: `  sluice set github read_only=true deny_tools=merge_pull_request
   sluice set github env.LOG_LEVEL=debug call_timeout_seconds=`,
 		Args:              takes(2, anyNumber),
-		ValidArgsFunction: completeUpstream,
+		ValidArgsFunction: completeField,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return runChange(cmd, func(plan *manage.Plan) error {
 				var settings []edit.Setting
