@@ -40,8 +40,9 @@ nfpms:
     section: devel
     description: |-
       local broker for coding agents' MCP servers
-      Sluice runs stdio MCP servers on behalf of all of a user's coding agents,
-      and only while they are in use.
+      Sluice holds the local and remote MCP servers of all of a user's coding
+      agents. It starts them only when they are called, logs in once for every
+      agent, and applies one set of rules to their calls.
     contents:
       - {src: LICENSE, dst: /usr/share/doc/sluice/copyright}
       - {src: docs/*.md, dst: /usr/share/doc/sluice/}
