@@ -43,7 +43,7 @@ func (l *Launcher) Dial(u *profile.Upstream, how *profile.Launch, log io.Writer)
 	dir, _ := profile.Context{Env: how.CallerEnv}.LookupEnv("PWD")
 	base := &sender{network: l.networks.get(append(slices.Clip(how.Env), "PWD="+dir))}
 	e := newEndpoint(address, how.Remote.Headers, l.authorize(u, how.Remote, base))
-	e.redact = base.redact
+	e.redact = redactor{credentialsOf(how), &base.authorization}.redact
 	return newTransport(e, u.StartupTimeout, log, &l.closing), nil
 }
 

@@ -1,7 +1,6 @@
 package remote
 
 import (
-	"bytes"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -24,17 +23,6 @@ type sender struct {
 	http1   atomic.Bool // the last response came by HTTP/1
 	// authorization is the last value of that header.
 	authorization atomic.Pointer[string]
-}
-
-// redact hides the token in the text of an error reply, should the server have quoted it.
-func (s *sender) redact(text []byte) []byte {
-	const shortest = 8 // less would match ordinary text
-	if value := s.authorization.Load(); value != nil {
-		if token := (*value)[strings.LastIndexByte(*value, ' ')+1:]; len(token) >= shortest && !strings.ContainsAny(token, `"\`) {
-			return bytes.ReplaceAll(text, []byte(token), []byte("***"))
-		}
-	}
-	return text
 }
 
 // droppedError means that the connection failed when the server may have had the request.
