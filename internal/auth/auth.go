@@ -95,6 +95,14 @@ func (l *Logins) Needed(p *profile.Profile) (keys []string) {
 	return keys
 }
 
+// Problems words what Needed returns, for `status`.
+func (l *Logins) Problems(p *profile.Profile) (problems []string) {
+	for _, key := range l.Needed(p) {
+		problems = append(problems, fmt.Sprintf("upstream %s needs a login; run `sluice login %[1]s`", key))
+	}
+	return problems
+}
+
 // Has reports whether anything is stored for an upstream's login, usable or not.
 func (l *Logins) Has(key string) bool {
 	_, err := os.Lstat(l.account(key).file.Path)

@@ -2,6 +2,7 @@ package auth
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -63,7 +64,7 @@ func (b *bearer) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		renewed, err := b.refresher.renew(req.Context(), token)
 		if err != nil {
-			return nil, b.needsLogin(req.Context(), token, d, err)
+			return nil, b.needsLogin(req.Context(), token, d, b.orWrongKey(d, err))
 		}
 		if req, err = rewound(req); err != nil {
 			return nil, err
@@ -83,6 +84,15 @@ func (b *bearer) sendWithoutLogin(req *http.Request, format string) (*http.Respo
 	}
 	_ = resp.Body.Close()
 	return nil, &TokenError{fmt.Sprintf(format, resp.StatusCode)}
+}
+
+// orWrongKey names the other likely cause of a 401 that points to no login, where the profile may give the server a key.
+func (b *bearer) orWrongKey(d demand, cause error) error {
+	needed, ok := errors.AsType[*LoginError](cause)
+	if ok && needed.Reason == "" && d.MetadataURL == "" && (len(b.remote.Headers) > 0 || hasReference(b.remote)) {
+		return &LoginError{needed.Upstream, "it needs a login, unless a key in its `headers` or `url` is wrong"}
+	}
+	return cause
 }
 
 func (b *bearer) scopeError(wanted []string) error {

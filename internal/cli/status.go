@@ -8,8 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"sluice/internal/auth"
 	"sluice/internal/client"
 	"sluice/internal/control"
+	"sluice/internal/secret"
 	"sluice/internal/text/termtext"
 )
 
@@ -67,10 +69,14 @@ func printStatus(cmd *cobra.Command, s *control.Status) error {
 		"sessions=" + strconv.Itoa(s.Sessions),
 		"workers=" + strconv.Itoa(s.Workers),
 	}
-	for _, problem := range s.Problems {
+	return printLines(cmd, withProblems(lines, s.Problems))
+}
+
+func withProblems(lines, problems []string) []string {
+	for _, problem := range problems {
 		lines = append(lines, "problem="+termtext.Line(problem))
 	}
-	return printLines(cmd, lines)
+	return lines
 }
 
 type stoppedStatus struct {
@@ -79,6 +85,8 @@ type stoppedStatus struct {
 	ConfigPath   string `json:"config_path"`
 	ReportPath   string `json:"runtime_report_path"`
 	ReportExists bool   `json:"runtime_report_exists"`
+	// Problems names the upstreams that need a login, which is known without a daemon.
+	Problems []string `json:"problems,omitempty"`
 }
 
 func printStopped(cmd *cobra.Command, cause error) error {
@@ -92,12 +100,13 @@ func printStopped(cmd *cobra.Command, cause error) error {
 		}
 		_, err = os.Stat(state.Report)
 		s.Profile, s.ConfigPath, s.ReportPath, s.ReportExists = p.Name, p.Source.Real, state.Report, err == nil
+		s.Problems = auth.Open(secret.Open(state.Secrets), p.Source).Problems(p)
 	}
-	return printResult(cmd, s,
-		"state="+s.State,
-		"profile="+s.Profile,
-		"config_path="+s.ConfigPath,
-		"runtime_report_path="+s.ReportPath,
-		"runtime_report_exists="+strconv.FormatBool(s.ReportExists),
-	)
+	return printResult(cmd, s, withProblems([]string{
+		"state=" + s.State,
+		"profile=" + s.Profile,
+		"config_path=" + s.ConfigPath,
+		"runtime_report_path=" + s.ReportPath,
+		"runtime_report_exists=" + strconv.FormatBool(s.ReportExists),
+	}, s.Problems)...)
 }

@@ -136,9 +136,7 @@ func (d *daemon) status(origin broker.Origin) *control.Status {
 		problems = append(problems, err.Error())
 	}
 	problems = append(problems, d.broker.Upstreams.Problems()...)
-	for _, key := range d.launcher.logins.Needed(p) {
-		problems = append(problems, fmt.Sprintf("upstream %s needs a login; run `sluice login %[1]s`", key))
-	}
+	problems = append(problems, d.launcher.logins.Problems(p)...)
 	slices.Sort(problems)
 	for _, l := range d.callLogs() {
 		if err := l.Problem(); err != nil {

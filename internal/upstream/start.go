@@ -7,6 +7,7 @@ import (
 	"io"
 	"time"
 
+	"sluice/internal/auth"
 	"sluice/internal/failure"
 	"sluice/internal/profile"
 	"sluice/internal/protocol/mcp"
@@ -92,6 +93,9 @@ func (m *Manager) trial(ctx context.Context, working, changed plan) error {
 		defer context.AfterFunc(ctx, cancel)()
 		return pool.RunTrial(job, m.Pool, changed.trialSpec(pool.Reload, 1), func(job context.Context, room *pool.Trial) error {
 			err := m.startAndStop(job, room, changed)
+			if errors.As(err, new(*auth.LoginError)) { // the entry is sound, and a login counts only for the one in force
+				return nil
+			}
 			if errors.As(err, new(*conn.StartError)) && errors.As(m.startAndStop(job, room, working), new(*conn.StartError)) {
 				return nil
 			}
