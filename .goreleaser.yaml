@@ -26,6 +26,8 @@ archives:
       - {src: LICENSE, info: *root}
       - {src: README.md, info: *root}
       - {src: docs/*.md, dst: docs, info: *root}
+      - {src: docs/*.svg, dst: docs, info: *root}
+      - {src: examples/profiles/*, dst: examples/profiles, info: *root}
       - {src: docs/performance/*, dst: docs/performance, info: *root}
       - {src: .tools/manuals/man1/*, dst: man/man1, info: *root}
       - {src: .tools/manuals/completions/*, dst: completions, info: *root}
