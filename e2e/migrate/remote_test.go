@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"os"
 	"slices"
 	"strings"
@@ -219,4 +220,38 @@ func TestRemoteEntriesComeBackIntoEditedFiles(t *testing.T) {
 			t.Errorf("%s means something else now (%v):\n%s", f.path, err, e.ReadFile(f.path))
 		}
 	}
+}
+
+func TestNoSpellingOfACredentialInAURLReachesABackup(t *testing.T) {
+	t.Parallel()
+	// The second is how the URL comes back, if not as it was.
+	for _, c := range [][2]string{
+		{"https://a.example.com/mcp?key=hunter2+a/b=="},
+		{"https://a.example.com/hunter2NjA2ZDM0YTctZjQ1Ni00:a%2Fb/mcp"},
+		{"https://me:hunter2%40a@a.example.com/mcp"},
+		{"https://only-hunter2@a.example.com/mcp"},
+		{"https://a.example.com/mcp?key=hunter2%2fa==", "https://a.example.com/mcp?key=hunter2%2Fa%3D%3D"},
+		{"https://a.example.com/hunter2NjA2ZDM0YTctZjQ1Ni00%20%41/mcp", "https://a.example.com/hunter2NjA2ZDM0YTctZjQ1Ni00%20A/mcp"},
+		{"https://me:hunter2%2f%24@a.example.com/mcp", "https://me:hunter2%2F$@a.example.com/mcp"},
+	} {
+		e := harness.New(t)
+		text := func(address string) string { return `{"mcpServers": {"a": {"url": "` + address + `"}}}` }
+		file := e.WriteFile("~/.cursor/mcp.json", text(c[0]))
+		runMigrate(t, e, 0, "--all", "--remote")
+		for path, text := range filesOf(t, e) {
+			expect.Lacks(t, path, text, "hunter2")
+		}
+		runMigrate(t, e, 0, "--undo", "--all")
+		expect.Is(t, e.ReadFile(file), text(cmp.Or(c[1], c[0])))
+	}
+}
+
+func TestUndoEscapesARotatedCredentialOnlyIfItMust(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	file := e.WriteFile("~/.cursor/mcp.json", `{"mcpServers": {"a": {"url": "https://a.example.com/mcp?key=old%2Fhunter2"}}}`)
+	runMigrate(t, e, 0, "--all", "--remote")
+	e.WithStdin("new-hunter2").OK("secret", "set", "A_KEY")
+	runMigrate(t, e, 0, "--undo", "--all")
+	expect.OutputContains(t, e.ReadFile(file), `?key=new-hunter2"`)
 }

@@ -24,6 +24,8 @@ type Credential struct {
 	Place  string
 	Secret string
 	value  string
+	// written is its text in the URL, if it stood there, and part is the stand-in's suffix for that part of a URL.
+	written, part string
 }
 
 // Credentials gives secrets their names, and stores the new ones together with the files that refer to them.
@@ -54,22 +56,27 @@ func OpenCredentials(store *secret.Store, p *profile.Profile) (*Credentials, err
 // A user and password in the URL become the header that HTTP clients make of them.
 func (c *Credentials) Extract(key string, r *profile.Remote) (found []Credential) {
 	r.Headers = slices.Clone(r.Headers)
-	moveUserToHeader(r)
+	user, userHeader := moveUserToHeader(r)
 	origin := r.Origin()
-	store := func(place, label, value string) string {
-		i := slices.IndexFunc(c.byOrigin[origin], func(name string) bool { have, _ := c.namer.value(name); return have == value })
+	store := func(label string, f Credential) string {
+		i := slices.IndexFunc(c.byOrigin[origin], func(name string) bool { have, _ := c.namer.value(name); return have == f.value })
 		if i < 0 {
-			name := c.namer.name(config.Var{Name: config.UpperName(key, label), Value: value})
+			name := c.namer.name(config.Var{Name: config.UpperName(key, label), Value: f.value})
 			i, c.byOrigin[origin] = len(c.byOrigin[origin]), append(c.byOrigin[origin], name)
 		}
-		found = append(found, Credential{place, c.byOrigin[origin][i], value})
-		return profile.SecretReference(c.byOrigin[origin][i])
+		f.Secret = c.byOrigin[origin][i]
+		found = append(found, f)
+		return profile.SecretReference(f.Secret)
 	}
 	r.URL = replaceInURL(r.URL, func(parameter, written, value string) string {
 		if !isURLCredential(parameter, value) {
 			return written
 		}
-		return store("the URL", "key", value)
+		f := Credential{Place: "the URL", value: value, written: written, part: asInQuery}
+		if parameter == inPath {
+			f.part = asInPath
+		}
+		return store("key", f)
 	})
 	for i, h := range r.Headers {
 		label := strings.TrimPrefix(strings.ToLower(h.Name), "x-")
@@ -83,10 +90,16 @@ func (c *Credentials) Extract(key string, r *profile.Remote) (found []Credential
 			if text != h.Value && len(value) < distinctLength || scheme == "" && !isCredential(&config.Server{}, config.Var{Name: h.Name, Value: value}) {
 				return text
 			}
-			return scheme + store("header "+h.Name, label, value)
+			f := Credential{Place: "header " + h.Name, value: value}
+			if h == userHeader {
+				f.written, f.part = user, asUser
+			}
+			return scheme + store(label, f)
 		})
 	}
-	r.OAuth.ClientSecret = replaceLiterals(r.OAuth.ClientSecret, func(text string) string { return store("oauth.client_secret", "client secret", text) })
+	r.OAuth.ClientSecret = replaceLiterals(r.OAuth.ClientSecret, func(text string) string {
+		return store("client secret", Credential{Place: "oauth.client_secret", value: text})
+	})
 	return found
 }
 
@@ -139,16 +152,19 @@ func replaceLiterals(text string, replace func(string) string) (result string) {
 	return result
 }
 
-func moveUserToHeader(r *profile.Remote) {
+// moveUserToHeader returns the user and password as the URL had them, and the header that takes their place.
+func moveUserToHeader(r *profile.Remote) (written string, header profile.Var) {
 	origin := r.Origin()
 	u, err := url.Parse(origin)
 	if err != nil || u.User == nil || slices.ContainsFunc(r.Headers, func(h profile.Var) bool { return strings.EqualFold(h.Name, "Authorization") }) {
-		return // the profile refuses a user that stays
+		return "", header // the profile refuses a user that stays
 	}
 	password, _ := u.User.Password()
-	r.URL = u.Scheme + "://" + origin[strings.LastIndexByte(origin, '@')+1:] + r.URL[len(origin):]
-	r.Headers = append(r.Headers, profile.Var{Name: "Authorization", Value: "Basic " + base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password))})
+	header = profile.Var{Name: "Authorization", Value: "Basic " + base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password))}
+	at := strings.LastIndexByte(origin, '@')
+	r.URL, r.Headers = u.Scheme+"://"+r.URL[at+1:], append(r.Headers, header)
 	slices.SortFunc(r.Headers, func(a, b profile.Var) int { return strings.Compare(a.Name, b.Name) })
+	return origin[len(u.Scheme+"://"):at], header
 }
 
 // inPath is what replaceInURL gives as the parameter of a part of the path.

@@ -28,11 +28,13 @@ func standIn(name string) string { return standInPrefix + name + "-removed" }
 type redactor struct {
 	values map[string]string
 	names  []string // the longest value first, as one may hold another
+	// inURLs has stand-ins and the texts that URLs had, in turn. Such a text may be escaped in a way that fills does not list.
+	inURLs []string
 }
 
-func newRedactor(values map[string]string) redactor {
+func newRedactor(values map[string]string, inURLs []string) redactor {
 	longestFirst := func(a, b string) int { return cmp.Or(len(values[b])-len(values[a]), cmp.Compare(a, b)) }
-	return redactor{values, slices.SortedFunc(maps.Keys(values), longestFirst)}
+	return redactor{values, slices.SortedFunc(maps.Keys(values), longestFirst), inURLs}
 }
 
 // spellings returns a value as it is, and as a quoted string has it.
@@ -41,15 +43,28 @@ func spellings(value string) []string {
 	return []string{value, quoted[1 : len(quoted)-1]}
 }
 
-// fills returns stand-ins and their texts in turn: for a secret as it is, and as a URL has it in
-// its query or, for a Basic credential, before its host.
+// These follow a secret's name in the stand-in for each way in which a URL may spell it.
+const (
+	asInQuery    = "-escaped"
+	asInRawQuery = "-spaced" // not escaped, so that each + in it is read as a space
+	asInPath     = "-path"
+	asUser       = "-user"    // a Basic credential, before the host
+	asRawUser    = "-decoded" // the same, but not escaped
+)
+
+// fills returns stand-ins and their texts in turn: for a secret as it is, and as a URL may spell it.
+// Equal texts are all listed, since a backup may have the stand-in of an earlier value for which they differed.
 func fills(name, value string) []string {
-	pairs := []string{standIn(name), value}
-	if escaped := url.QueryEscape(value); escaped != value {
-		pairs = append(pairs, standIn(name+"-escaped"), escaped)
+	pairs := []string{
+		standIn(name), value,
+		standIn(name + asInQuery), url.QueryEscape(value),
+		standIn(name + asInRawQuery), strings.ReplaceAll(value, " ", "+"),
+		standIn(name + asInPath), url.PathEscape(value),
 	}
-	if user, err := base64.StdEncoding.DecodeString(value); err == nil && bytes.Contains(user, []byte(":")) && utf8.Valid(user) {
-		pairs = append(pairs, standIn(name+"-decoded"), string(user))
+	decoded, err := base64.StdEncoding.DecodeString(value)
+	if user, password, found := strings.Cut(string(decoded), ":"); err == nil && found && utf8.Valid(decoded) {
+		escaped := strings.TrimSuffix(url.UserPassword(user, password).String(), ":")
+		pairs = append(pairs, standIn(name+asUser), escaped, standIn(name+asRawUser), string(decoded))
 	}
 	return pairs
 }
@@ -63,13 +78,14 @@ func (r redactor) replaced(backup []byte) []string {
 
 // replace puts stand-ins for the secrets, but for those that are short or occur in needed.
 func (r redactor) replace(data []byte, needed string) []byte {
-	var pairs []string
+	var all, pairs []string
 	for _, name := range r.names {
-		for fill := range slices.Chunk(fills(name, r.values[name]), 2) {
-			if text := fill[1]; len(text) >= distinctLength && !strings.Contains(needed, text) {
-				for _, spelling := range spellings(text) {
-					pairs = append(pairs, spelling, fill[0])
-				}
+		all = append(all, fills(name, r.values[name])...)
+	}
+	for fill := range slices.Chunk(append(all, r.inURLs...), 2) {
+		if text := fill[1]; len(text) >= distinctLength && !strings.Contains(needed, text) {
+			for _, spelling := range spellings(text) {
+				pairs = append(pairs, spelling, fill[0])
 			}
 		}
 	}

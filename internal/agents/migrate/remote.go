@@ -85,7 +85,9 @@ func evaluateRemote(v *mover, src *source, m *move) (reason string) {
 func remoteVariables(r *config.Remote, found []Credential) variables {
 	vars := variables{secrets: map[string]string{}}
 	for _, c := range found {
-		vars.secrets[c.Secret] = c.value
+		if vars.secrets[c.Secret] = c.value; c.written != "" {
+			vars.inURLs = append(vars.inURLs, standIn(c.Secret+c.part), c.written)
+		}
 		vars.notes = append(vars.notes, "the credential in "+c.Place+" goes to secret "+c.Secret)
 	}
 	if r.Needed != nil {

@@ -18,7 +18,9 @@ type variables struct {
 	moved map[string]string
 	// secrets has the values, by secret, that the texts refer to.
 	secrets map[string]string
-	notes   []string
+	// inURLs is for the redactor's field of that name.
+	inURLs []string
+	notes  []string
 }
 
 // secretNamer gives each credential the name of a secret.
@@ -232,15 +234,17 @@ func moveVariables(v *mover, src *source, r *fileRecord, edits []textedit.Edit) 
 // planSecrets settles which secrets the run stores, once every entry's fate is known.
 func planSecrets(v *mover, sources []*source) error {
 	used := map[string]string{}
+	var inURLs []string
 	for _, src := range sources {
 		for _, m := range src.moves {
 			maps.Copy(used, m.env.secrets)
+			inURLs = append(inURLs, m.env.inURLs...)
 		}
 		for _, a := range src.connected {
 			maps.Copy(used, a.secrets)
 		}
 	}
-	v.redactor = newRedactor(used)
+	v.redactor = newRedactor(used, inURLs)
 	v.plan.credentials, v.plan.Secrets = v.credentials, slices.Sorted(maps.Keys(used))
 	var kept []Credential
 	for name, value := range used {
