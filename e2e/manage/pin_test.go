@@ -34,3 +34,14 @@ func TestAPinFollowsARenameAndGoesWithItsUpstream(t *testing.T) {
 	e.WriteFile(lock, pinned)
 	contains(t, expect.Exit(t, e.Run("doctor"), 0).Stderr, `pins "work", which is not in the profile`)
 }
+
+func TestMigrationSaysThatTheCopyOfAPinnedUpstreamHasNoPin(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	for file, token := range map[string]string{"~/.claude.json": "first-token", "~/.cursor/mcp.json": "second-token"} {
+		e.WriteFile(file, `{"mcpServers": {"k": {"command": "`+harness.FaultServer(t)+`", "env": {"TOKEN": "`+token+`"}}}}`)
+	}
+	e.OK("migrate", "--all")
+	e.OK("pin", "k", "--yes")
+	expect.Exit(t, e.Run("migrate", "--all", "--secrets"), 0, "leaves the pinned upstream k", "`sluice pin k-cursor`")
+}

@@ -8,6 +8,7 @@ import (
 
 	"sluice/internal/agents/config"
 	"sluice/internal/agents/inventory"
+	"sluice/internal/pin"
 	"sluice/internal/profile"
 	"sluice/internal/profile/edit"
 )
@@ -90,7 +91,22 @@ func amendUpstreams(v *mover, sources []*source) (_ []amendment, err error) {
 		}
 		c.key = placed[group]
 	}
-	return a.amendments, a.apply()
+	if err := a.apply(); err != nil {
+		return nil, err
+	}
+	a.warnOfLostPins(moving)
+	return a.amendments, nil
+}
+
+// warnOfLostPins names the entries that go from an upstream with a pin to one without.
+func (a *amender) warnOfLostPins(moving []*connected) {
+	lock, p := pin.Read(a.Profile), a.profile.loaded
+	for _, c := range moving {
+		if lock.Of(p, c.upstream) != nil && lock.Of(p, p.Upstream(c.key)) == nil {
+			a.plan.Warnings = append(a.plan.Warnings, fmt.Sprintf("%s's entry %q leaves the pinned upstream %s for %s, which has no pin; run `sluice pin %[4]s`",
+				c.Client, c.Name, c.upstream.Key, c.key))
+		}
+	}
 }
 
 // examine returns nil unless the entry runs one upstream of this profile.
