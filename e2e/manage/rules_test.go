@@ -44,3 +44,16 @@ upstreams:
 		expect.OutputLacks(t, said, "only_", `"whoami"`)
 	}
 }
+
+func TestSetReplacesRulesThatAreTablesOrBlocks(t *testing.T) {
+	t.Parallel()
+	for file, text := range map[string]string{
+		"p.toml": "[targets.k]\ncommand = 'server'\n\n[[targets.k.rules]]\ntools = ['a']\naction = 'allow'\n\n[[targets.k.rules]]\naction = 'ask'\n",
+		"p.yaml": "name: p\nupstreams:\n  k:\n    command: server\n    rules:\n      - tools: [a]\n        action: allow\n      - action: ask\n",
+	} {
+		e := harness.New(t)
+		config := "--config=" + e.WriteFile(file, text)
+		e.OK("set", config, "k", "rules=[{tools: [b], action: deny}, {action: ask}]")
+		contains(t, e.OK("show", config, "k", "--json"), `"rules":[{"number":1,"tools":["b"],"action":"deny"},{"number":2,"action":"ask"}]`)
+	}
+}

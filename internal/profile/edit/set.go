@@ -164,8 +164,8 @@ func (e *editor) setField(key string, s Setting) error {
 		return nil
 	case s.Value == nil && len(s.Path) > 1 && len(mapping.Members) == 1:
 		path = path[:len(path)-1]
-	case s.Value != nil && old != nil && old.Kind == textedit.Object:
-		// It may be written as a table of its own, which has no one place for a new value.
+	case s.Value != nil && old != nil && (old.Kind == textedit.Object || e.src.TOML() && s.Path[0] == "rules"):
+		// It may be written as tables of its own, which have no one place for a new value.
 		e.set(nil, path...)
 		if err := e.apply(key); err != nil {
 			return err
