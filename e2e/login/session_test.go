@@ -119,3 +119,9 @@ func TestALoginFollowsARenameAndEndsWithARemoval(t *testing.T) {
 	e.OK("remove", "renamed", "--yes")
 	expect.Equal(t, "files and revocations", []int{len(loginFiles(e)), s.Counts().Revocations}, []int{0, 1})
 }
+
+func TestALoginFollowsARenameWhoseOutputCannotBeWritten(t *testing.T) {
+	_, e := loggedIn(t, oauthserver.Options{})
+	expect.Exit(t, e.Exec("sh", "-c", `"$0" rename k renamed 1</dev/null`, e.Bin), 1)
+	expect.OutputContains(t, e.OK("call", "renamed", "echo", "text=kiwi"), "kiwi")
+}

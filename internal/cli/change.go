@@ -89,6 +89,10 @@ func change(cmd *cobra.Command, operation func(*manage.Plan) error) (plan *manag
 	if err != nil {
 		return nil, err
 	}
+	// The login goes before anything is printed, since a closed pipe would end this command.
+	if plan.OldKey != "" && !isDryRun(cmd) {
+		err = moveLogin(auth.Open(plan.Store, plan.Source), plan.OldKey, plan.NewKey)
+	}
 	var lines []string
 	for _, line := range plan.Changes {
 		lines = append(lines, tense+termtext.Line(line))
@@ -113,9 +117,6 @@ func change(cmd *cobra.Command, operation func(*manage.Plan) error) (plan *manag
 		notef(cmd, "No file was changed.")
 	case plan.ChangesAgents():
 		notef(cmd, "An agent that is running reads its changed entries when it next starts.")
-	}
-	for from, to := range plan.Rekeyed {
-		err = moveLogin(auth.Open(plan.Store, plan.Source), from, to)
 	}
 	if plan.ChangesProfile() {
 		awaitReload(cmd, plan.Source)

@@ -37,8 +37,8 @@ type Plan struct {
 	Profile *profile.Profile
 	// Changes says what is done, in the past tense, and Notes what needed no change.
 	Changes, Notes, Warnings []string
-	// Rekeyed has, by its old key, the new key of an upstream that is renamed, or "" for one that is removed.
-	Rekeyed map[string]string
+	// OldKey is set if an upstream is renamed or removed. NewKey is empty for one that is removed.
+	OldKey, NewKey string
 
 	credentials *migrate.Credentials // nil until an operation meets a remote server's fields
 	invalid     error                // why Profile is nil

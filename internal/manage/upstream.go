@@ -164,7 +164,7 @@ func (p *Plan) retargetAll(key, to string) error {
 			return old
 		})
 	}
-	p.Rekeyed = map[string]string{key: to}
+	p.OldKey, p.NewKey = key, to
 	w, err := migrate.Rekey(p.StateRoot, p.Source.Path, key, to)
 	p.records = append(p.records, w)
 	return errors.Join(err, p.movePin(key, to))
