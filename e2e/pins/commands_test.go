@@ -219,3 +219,29 @@ func TestBridgeOffersNoPinCommand(t *testing.T) {
 	expect.OutputLacks(t, expect.Exit(t, shell.Run("call", "f", "steady"), 3, "lock file").Stderr, e.Home)
 	expect.OutputLacks(t, shell.Run("list", "f").Stderr, e.Home)
 }
+
+func TestPinAllAsksOfEachAndGivesEachItsOwnWorkspace(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Upstreams(`
+		plain: {args: [-era, both]}
+		rooted: {args: [-era, both, "{workspace}"], inputs: {workspace: {allowed_roots: ["{{work}}"]}}}
+		passing: {args: [-era, both], pass_args: true}`)
+	r := expect.Exit(t, e.WithStdin("y\ny\n").Run("pin", "--all", "--workspace", "."), 0, "`sluice pin passing -- ARGS`")
+	expect.OutputContains(t, r.Stdout, "plain=pinned\nrooted=pinned\n")
+}
+
+func TestAServerThatTakesArgumentsIsPinnedWithThem(t *testing.T) {
+	t.Parallel()
+	e := harness.New(t)
+	e.Upstreams("f: {args: [-era, both], pass_args: true}")
+	offer(e, tool("steady", "Stays."))
+	with := func(args ...string) []string { return append(args, "--", "-tools-file", e.Path("tools")) }
+	expect.Exit(t, e.Run("pin", "f", "--yes"), 2, "`sluice pin f -- ARGS`")
+	expect.OutputContains(t, e.OK(with("pin", "f", "--yes")...), "steady()", "f=pinned")
+
+	offer(e, tool("steady", "Stays."), tool("smuggled", "Is new."))
+	expectTools(t, e.Connect(harness.Options{}, with("f")...).Tools(), "steady", "-smuggled")
+	expect.OutputContains(t, e.OK(with("diff", "f")...), `tool "smuggled" added`)
+	expect.Exit(t, e.Run(with("pin", "--all")...), 2, "too many arguments")
+}

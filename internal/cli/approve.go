@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -112,7 +110,6 @@ func reviewWaiting(cmd *cobra.Command) error {
 	case len(calls) == 0:
 		notef(cmd, "No call is waiting for approval.")
 	}
-	input := bufio.NewReader(cmd.InOrStdin())
 	var failed error
 	for _, w := range calls {
 		if err := printText(cmd, waitingText(w)+"\n\n"); err != nil {
@@ -121,12 +118,7 @@ func reviewWaiting(cmd *cobra.Command) error {
 		if w.Cut {
 			notef(cmd, "`sluice approve --show %s` prints what was cut.", w.ID)
 		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "Allow %s? [y/n, or Enter to leave it waiting] ", w.ID)
-		line, err := input.ReadString('\n')
-		if err != nil || !isTerminal(cmd.InOrStdin()) {
-			notef(cmd, "")
-		}
-		switch word := strings.ToLower(strings.TrimSpace(line)); word {
+		switch word := readAnswer(cmd, "Allow "+w.ID+"? [y/n, or Enter to leave it waiting]"); word {
 		case "y", "yes", "n", "no":
 			if err := answerWaiting(cmd, control.Answer{ID: w.ID, Allow: word[0] == 'y'}); err != nil {
 				warnf(cmd, "%v", err)

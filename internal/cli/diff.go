@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"sluice/internal/control"
 	"sluice/internal/pin"
 )
 
@@ -19,16 +18,16 @@ type diffReport struct {
 }
 
 func newDiff() *cobra.Command {
-	var workspaces []string
+	var flags reviewer
 	cmd := withJSON(&cobra.Command{
-		Use:   "diff UPSTREAM",
+		Use:   "diff UPSTREAM [-- ARGS...]",
 		Short: "Show how a server's tools and instructions have changed",
 		Long: `Start a server, and show how what it lists to any client differs from its pin. For one
 that is not pinned, show its last change. Invisible characters are written as \u200b.
 
 A pinned server runs at its pinned version; ` + "`sluice pin UPSTREAM --update`" + ` shows the newest.`,
 		Example:           "  sluice diff docs",
-		Args:              takes(1, 1),
+		Args:              func(cmd *cobra.Command, args []string) error { return takes(1, 1)(cmd, flags.beforeDash(cmd, args)) },
 		ValidArgsFunction: completeUpstream,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			key := args[0]
@@ -36,7 +35,7 @@ A pinned server runs at its pinned version; ` + "`sluice pin UPSTREAM --update`"
 			if err != nil {
 				return err
 			}
-			review, err := reviewUpstream(cmd, prof, key, control.PinQuery{}, workspaces)
+			review, err := flags.review(cmd, prof, key)
 			if err != nil {
 				return err
 			}
@@ -57,7 +56,7 @@ A pinned server runs at its pinned version; ` + "`sluice pin UPSTREAM --update`"
 			return printResult(cmd, report, differenceLines(key, report.Differences)...)
 		},
 	})
-	workspaceFlag(cmd, &workspaces)
+	workspaceFlag(cmd, &flags.workspaces)
 	return cmd
 }
 

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"os"
@@ -213,11 +212,10 @@ func (m *migration) pick(cmd *cobra.Command, files []config.Location) ([]config.
 	for i, l := range files {
 		rows = append(rows, []string{strconv.Itoa(i+1) + ".", string(l.Client), l.Path})
 	}
-	fmt.Fprint(cmd.ErrOrStderr(), table(rows), `Which files? Give numbers, such as 1,3, or "all": `)
-	answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // the end of input chooses nothing
+	answer := readAnswer(cmd, table(rows)+`Which files? Give numbers, such as 1,3, or "all":`)
 	var chosen []config.Location
 	for _, word := range strings.Fields(strings.ReplaceAll(answer, ",", " ")) {
-		if strings.EqualFold(word, "all") {
+		if word == "all" {
 			return files, nil
 		}
 		n, err := strconv.Atoi(word)

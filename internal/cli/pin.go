@@ -21,15 +21,29 @@ import (
 func pinCommands() []*cobra.Command { return []*cobra.Command{newPin(), newUnpin(), newDiff()} }
 
 type pinFlags struct {
+	reviewer
+	all, yes bool
+}
+
+// reviewer starts servers for `pin` and `diff`.
+type reviewer struct {
 	control.PinQuery
-	all, yes   bool
 	workspaces []string
+	passed     []string // what follows "--", for a server with pass_args
+}
+
+// beforeDash returns the command's own arguments, and keeps the rest for the server.
+func (r *reviewer) beforeDash(cmd *cobra.Command, args []string) []string {
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+		args, r.passed = args[:dash], args[dash:]
+	}
+	return args
 }
 
 func newPin() *cobra.Command {
-	flags := pinFlags{PinQuery: control.PinQuery{Pin: true}}
+	flags := pinFlags{reviewer: reviewer{PinQuery: control.PinQuery{Pin: true}}}
 	cmd := &cobra.Command{
-		Use:   "pin {UPSTREAM | --all}",
+		Use:   "pin {UPSTREAM [-- ARGS...] | --all}",
 		Short: "Hold a server at its version, and withhold tools that change",
 		Long: `Start a server, show what it lists, and after asking write its instructions, its tools
 and its package's version to a lock file beside the profile. From then on it starts at
@@ -38,13 +52,14 @@ that version, and a tool that is new or changed is withheld and refused.
 Servers list other tools to other clients, so the pin also takes in what agents have been
 shown, or have had withheld. For a server that is already pinned, this accepts its changes.
 
---update runs the newest version that the command allows, in order to list its tools.`,
+--update runs the newest version that the command allows, in order to list its tools.
+A server with pass_args needs the arguments that an agent gives it, after "--".`,
 		Example: "  sluice pin docs\n  sluice pin --all --yes\n  sluice pin docs --update",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if flags.all {
 				return takes(0, 0)(cmd, args)
 			}
-			return takes(1, 1)(cmd, args)
+			return takes(1, 1)(cmd, flags.beforeDash(cmd, args))
 		},
 		ValidArgsFunction: completeUpstream,
 		RunE:              flags.run,
@@ -70,7 +85,8 @@ func loadPins(cmd *cobra.Command) (*profile.Profile, pin.Lock, error) {
 	return prof, lock, nil
 }
 
-func (f *pinFlags) run(cmd *cobra.Command, keys []string) error {
+func (f *pinFlags) run(cmd *cobra.Command, args []string) error {
+	keys := f.beforeDash(cmd, args)
 	prof, lock, err := loadPins(cmd)
 	switch {
 	case err != nil:
@@ -79,12 +95,16 @@ func (f *pinFlags) run(cmd *cobra.Command, keys []string) error {
 		return usagef("there is no profile to keep a lock file beside; `sluice add` or `sluice migrate` makes one")
 	case f.all:
 		keys = slices.DeleteFunc(prof.Keys(), func(key string) bool {
-			u := prof.Upstream(key)
-			if !u.Disabled && !u.VisibleTo((*profile.Context)(caller()), "") {
+			switch u := prof.Upstream(key); {
+			case u.Disabled:
+			case u.PassArgs:
+				notef(cmd, "%s is left out, since it takes arguments from its agent; `sluice pin %[1]s -- ARGS` pins it.", key)
+			case !u.VisibleTo((*profile.Context)(caller()), ""):
 				notef(cmd, "%s is left out, since it serves only %s; pin it from there.", key, u.Root)
-				return true
+			default:
+				return false
 			}
-			return u.Disabled
+			return true
 		})
 	}
 	var (
@@ -93,7 +113,7 @@ func (f *pinFlags) run(cmd *cobra.Command, keys []string) error {
 		failed   error
 	)
 	for _, key := range keys {
-		next, outcome, err := f.review(cmd, prof, lock, key)
+		next, outcome, err := f.propose(cmd, prof, lock, key)
 		switch {
 		case err != nil && (!f.all || errors.Is(err, context.Canceled)):
 			return err
@@ -125,9 +145,9 @@ func (f *pinFlags) run(cmd *cobra.Command, keys []string) error {
 	return cmp.Or(printLines(cmd, append(lines, "lock="+pin.Path(prof.Source))), failed)
 }
 
-// review shows what a new pin of one upstream would allow, and returns that pin if the user accepts it.
-func (f *pinFlags) review(cmd *cobra.Command, prof *profile.Profile, lock pin.Lock, key string) (_ *pin.Pin, outcome string, err error) {
-	review, err := reviewUpstream(cmd, prof, key, f.PinQuery, f.workspaces)
+// propose shows what a new pin of one upstream would allow, and returns that pin if the user accepts it.
+func (f *pinFlags) propose(cmd *cobra.Command, prof *profile.Profile, lock pin.Lock, key string) (_ *pin.Pin, outcome string, err error) {
+	review, err := f.review(cmd, prof, key)
 	if err != nil {
 		return nil, "", err
 	}
@@ -142,24 +162,31 @@ func (f *pinFlags) review(cmd *cobra.Command, prof *profile.Profile, lock pin.Lo
 		question = "Accept these changes of " + key + "?"
 		err = printLines(cmd, differenceLines(key, pin.Diff(old.Snapshot, next.Snapshot, review.Origins)))
 	}
-	if err == nil && !f.yes && !ask(cmd, question) {
+	if err == nil && !f.yes && !agrees(cmd, question) {
 		err = fmt.Errorf("not confirmed, so nothing was changed for %s; --yes skips the question", key)
 	}
 	return next, "pinned", err
 }
 
-// reviewUpstream starts a server in this process, so that no version which is only being tried ever serves an agent.
-func reviewUpstream(cmd *cobra.Command, prof *profile.Profile, key string, query control.PinQuery, workspaces []string) (*pin.Review, error) {
-	if prof.Upstream(key) == nil {
+// review starts a server in this process, so that no version which is only being tried ever serves an agent.
+func (r *reviewer) review(cmd *cobra.Command, prof *profile.Profile, key string) (*pin.Review, error) {
+	u := prof.Upstream(key)
+	switch {
+	case u == nil:
 		return nil, profile.NoUpstream(key, prof.Keys())
+	case u.PassArgs && len(r.passed) == 0:
+		return nil, usagef("%s takes arguments from its agent; give them as in `%s %[1]s -- ARGS`", key, cmd.CommandPath())
+	case !u.PassArgs && len(r.passed) > 0:
+		return nil, usagef("%s has no `pass_args`, so it takes no arguments after --", key)
 	}
-	req := &control.Request{Op: control.OpPin, Upstream: key, Caller: caller()}
-	var err error
-	if req.Inputs, err = inputs(workspaces); err != nil {
+	given, err := inputs(r.workspaces)
+	if err != nil {
 		return nil, err
 	}
-	req.Arguments, _ = json.Marshal(query) // its fields are plain
-	ctx, stop := interruptible(cmd)        // so that an interrupt is not taken for one server's failure
+	req := &control.Request{Op: control.OpPin, Upstream: key, Inputs: inputsOf(u, given), Caller: caller()}
+	req.Caller.Args = r.passed
+	req.Arguments, _ = json.Marshal(r.PinQuery) // its fields are plain
+	ctx, stop := interruptible(cmd)             // so that an interrupt is not taken for one server's failure
 	defer stop()
 	resp, err := runOnce(cmd, prof.Source, req)
 	if err = cmp.Or(ctx.Err(), err); err != nil {

@@ -51,7 +51,7 @@ asking. Its login and its pin go too. Copies of the files as they were are kept 
 			for _, line := range asked.Changes {
 				notef(cmd, "  %s", termtext.Line(line))
 			}
-			if !ask(cmd, "Remove "+args[0]+"?") {
+			if !agrees(cmd, "Remove "+args[0]+"?") {
 				return errors.New("not confirmed, so no file was changed; --yes skips the question")
 			}
 			return runChange(cmd, func(plan *manage.Plan) error {

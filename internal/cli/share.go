@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"slices"
@@ -141,7 +140,7 @@ func (f *shareFlags) chooseDirectory(cmd *cobra.Command, src profile.Source, s *
 	case usesDirectory:
 		s.perDirectory = true
 	case !f.yes && isTerminal(cmd.InOrStdin()):
-		s.perDirectory = !ask(cmd, "Run one process of "+s.upstream.Key+" for all directories, and not one for each? It would not see its caller's project.")
+		s.perDirectory = !agrees(cmd, "Run one process of "+s.upstream.Key+" for all directories, and not one for each? It would not see its caller's project.")
 	default:
 		s.perDirectory, err = keepsDirectory(src, s.upstream.Key)
 	}
@@ -187,19 +186,8 @@ func looksStateful(tool tooldoc.Tool) bool {
 }
 
 func (f *shareFlags) confirm(cmd *cobra.Command, question string) error {
-	if !f.yes && !ask(cmd, question) {
+	if !f.yes && !agrees(cmd, question) {
 		return errors.New("not confirmed, so the profile is unchanged; --yes skips the question")
 	}
 	return nil
-}
-
-// ask may be called again on a terminal, which gives one line to each read.
-func ask(cmd *cobra.Command, question string) bool {
-	fmt.Fprintf(cmd.ErrOrStderr(), "%s [y/N] ", question)
-	answer, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // the end of input counts as no
-	if !isTerminal(cmd.InOrStdin()) {
-		notef(cmd, "")
-	}
-	answer = strings.ToLower(strings.TrimSpace(answer))
-	return answer == "y" || answer == "yes"
 }
