@@ -13,7 +13,7 @@ import (
 	"sluice/internal/profile/paths"
 )
 
-func approveCommands() []*cobra.Command {
+func newApprove() *cobra.Command {
 	var deny, show bool
 	cmd := &cobra.Command{
 		Use:   "approve [ID]",
@@ -48,7 +48,7 @@ It works only on the host: not in a sandbox, through a bridge or over HTTP.`,
 	}
 	cmd.Flags().BoolVar(&deny, "deny", false, "refuse the call with this ID")
 	cmd.Flags().BoolVar(&show, "show", false, "print the call with this ID and its whole arguments, and answer nothing")
-	return []*cobra.Command{withJSON(cmd)}
+	return withJSON(cmd)
 }
 
 // listWaiting returns every waiting call or, unless only is nil, that one.

@@ -21,9 +21,9 @@ import (
 	"sluice/internal/text/termtext"
 )
 
-func loginCommands() []*cobra.Command {
+func newLogin() *cobra.Command {
 	var noBrowser bool
-	login := &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "login UPSTREAM",
 		Short: "Log in to a remote server, for all your agents",
 		Long: `Log in to a remote server with OAuth. It prints a link and opens it in $BROWSER or the
@@ -34,8 +34,12 @@ it fresh. Run it again when a call says that it needs more scope, or to change a
 		ValidArgsFunction: completeUpstream,
 		RunE:              withAccount(func(c accountCommand) error { return c.login(noBrowser) }),
 	}
-	login.Flags().BoolVar(&noBrowser, "no-browser", false, "open nothing, and read from stdin the address at which your browser ends")
-	logout := &cobra.Command{
+	cmd.Flags().BoolVar(&noBrowser, "no-browser", false, "open nothing, and read from stdin the address at which your browser ends")
+	return cmd
+}
+
+func newLogout() *cobra.Command {
+	return &cobra.Command{
 		Use:               "logout UPSTREAM",
 		Short:             "Revoke and forget the login to a remote server",
 		Long:              "Revoke an upstream's tokens and forget them. Its sessions end, and its cached lists are dropped.",
@@ -44,7 +48,6 @@ it fresh. Run it again when a call says that it needs more scope, or to change a
 		ValidArgsFunction: completeUpstream,
 		RunE:              withAccount(accountCommand.logout),
 	}
-	return []*cobra.Command{login, logout}
 }
 
 // accountCommand is what both commands start from.

@@ -18,8 +18,6 @@ import (
 	"sluice/internal/textedit"
 )
 
-func pinCommands() []*cobra.Command { return []*cobra.Command{newPin(), newUnpin(), newDiff()} }
-
 type pinFlags struct {
 	reviewer
 	all, yes bool

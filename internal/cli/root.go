@@ -104,9 +104,15 @@ func addCommands(root *cobra.Command) {
 		newEnable(),
 		newRename(),
 		newRemove(),
+		newLogin(),
+		newLogout(),
 	)
-	group(root, "servers", "", loginCommands()...)
-	group(root, "guard", "Guard tools:", append(approveCommands(), pinCommands()...)...)
+	group(root, "guard", "Guard tools:",
+		newApprove(),
+		newPin(),
+		newUnpin(),
+		newDiff(),
+	)
 	group(root, "broker", "Run the broker:",
 		newServe(),
 		newDaemon(),
@@ -137,9 +143,7 @@ func addCommands(root *cobra.Command) {
 }
 
 func group(root *cobra.Command, id, title string, commands ...*cobra.Command) {
-	if !root.ContainsGroup(id) {
-		root.AddGroup(&cobra.Group{ID: id, Title: title})
-	}
+	root.AddGroup(&cobra.Group{ID: id, Title: title})
 	for _, cmd := range commands {
 		cmd.GroupID = id
 	}
