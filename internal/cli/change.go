@@ -13,7 +13,6 @@ import (
 	"sluice/internal/manage"
 	"sluice/internal/profile"
 	"sluice/internal/profile/paths"
-	"sluice/internal/secret"
 	"sluice/internal/text/termtext"
 	"sluice/internal/textedit"
 )
@@ -57,11 +56,7 @@ func planChange(cmd *cobra.Command, operation func(*manage.Plan) error) (plan *m
 
 // commitChange is planChange under the lock, followed by the writes.
 func commitChange(cmd *cobra.Command, operation func(*manage.Plan) error) (*manage.Plan, error) {
-	root, err := paths.StateRoot()
-	if err != nil {
-		return nil, err
-	}
-	tx, err := textedit.Begin(root)
+	tx, _, err := beginEdit()
 	if err != nil {
 		return nil, err
 	}
@@ -122,11 +117,6 @@ func change(cmd *cobra.Command, operation func(*manage.Plan) error) (plan *manag
 		awaitReload(cmd, plan.Source)
 	}
 	return plan, err
-}
-
-func secretStore() (*secret.Store, error) {
-	dir, err := paths.Secrets()
-	return secret.Open(dir), err
 }
 
 // moveLogin gives an upstream's login, if it has one, to another key. With "" it forgets it.

@@ -12,15 +12,19 @@ import (
 	"sluice/internal/textedit"
 )
 
+// beginEdit takes the lock under which commands change files.
+func beginEdit() (tx *textedit.Transaction, stateRoot string, err error) {
+	if stateRoot, err = paths.StateRoot(); err == nil {
+		tx, err = textedit.Begin(stateRoot)
+	}
+	return tx, stateRoot, err
+}
+
 // editProfile replaces the profile with what change makes of it, and returns
 // where the old text is kept. A profile that does not exist is read as empty.
 // A refusal by change exits 2.
 func editProfile(src profile.Source, change func([]byte) ([]byte, error)) (backup string, err error) {
-	root, err := paths.StateRoot()
-	if err != nil {
-		return "", err
-	}
-	tx, err := textedit.Begin(root)
+	tx, root, err := beginEdit()
 	if err != nil {
 		return "", err
 	}

@@ -15,7 +15,6 @@ import (
 	"sluice/internal/control"
 	"sluice/internal/httpenv"
 	"sluice/internal/profile"
-	"sluice/internal/profile/paths"
 	"sluice/internal/secret"
 	"sluice/internal/sys/platform"
 	"sluice/internal/text/termtext"
@@ -69,11 +68,10 @@ func withAccount(run func(accountCommand) error) func(*cobra.Command, []string) 
 		if u == nil {
 			return usagef("there is no upstream %q; `sluice upstreams` lists them, and `sluice add KEY URL` adds one", args[0])
 		}
-		dir, err := paths.Secrets()
+		store, err := secretStore()
 		if err != nil {
 			return err
 		}
-		store := secret.Open(dir)
 		return run(accountCommand{cmd, p.Source, u, store, auth.Open(store, p.Source)})
 	}
 }

@@ -78,8 +78,7 @@ func (m *migration) run(cmd *cobra.Command, files []string) (err error) {
 	case !m.all && len(files) == 0 && !isTerminal(cmd.InOrStdin()):
 		return errors.New("there is no terminal to ask which files; name a file, or give --all")
 	}
-	m.machine = config.Machine{Dir: currentDir(), LookupEnv: os.LookupEnv}
-	if m.machine.Home, err = os.UserHomeDir(); err != nil {
+	if m.machine, err = config.ThisMachine(currentDir()); err != nil {
 		return err
 	}
 	if m.stateRoot, err = paths.StateRoot(); err != nil {

@@ -202,11 +202,7 @@ func (r *reviewer) review(cmd *cobra.Command, prof *profile.Profile, key string)
 
 // editPins changes the lock file in one transaction.
 func editPins(src profile.Source, change func(map[string]*pin.Pin)) error {
-	root, err := paths.StateRoot()
-	if err != nil {
-		return err
-	}
-	tx, err := textedit.Begin(root)
+	tx, _, err := beginEdit()
 	if err != nil {
 		return err
 	}

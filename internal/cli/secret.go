@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
 	"time"
@@ -17,7 +16,6 @@ import (
 	"sluice/internal/profile"
 	"sluice/internal/profile/paths"
 	"sluice/internal/secret"
-	"sluice/internal/sys/platform"
 )
 
 // longestTypedLine is the most that Linux's terminal driver keeps of a line. It drops the rest silently.
@@ -92,12 +90,16 @@ func completeSecret(_ *cobra.Command, args []string, _ string) ([]string, cobra.
 	return nil, cobra.ShellCompDirectiveNoFileComp
 }
 
-func readSecrets() (*secret.Store, *secret.Snapshot, error) {
+func secretStore() (*secret.Store, error) {
 	dir, err := paths.Secrets()
+	return secret.Open(dir), err
+}
+
+func readSecrets() (*secret.Store, *secret.Snapshot, error) {
+	store, err := secretStore()
 	if err != nil {
 		return nil, nil, err
 	}
-	store := secret.Open(dir)
 	now, err := store.Read()
 	return store, now, err
 }
@@ -156,7 +158,7 @@ func setSecret(c secretCommand) error {
 	if users := c.users[c.name]; len(users) > 0 {
 		notef(c.Command, "Used from the next call to %s.", profile.ShortList(users))
 	} else {
-		notef(c.Command, "To use it, write ${secret:%s} in an upstream's `env`.", c.name)
+		notef(c.Command, "To use it, write ${secret:%s} in an upstream's `env` or `headers`.", c.name)
 	}
 	return printText(c.Command, done+c.name)
 }
@@ -195,7 +197,7 @@ func promptHidden(cmd *cobra.Command, prompt string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, platform.SignalTerminate)
+	ctx, stop := interruptible(cmd)
 	defer stop()
 	fmt.Fprint(cmd.ErrOrStderr(), prompt)
 	defer fmt.Fprintln(cmd.ErrOrStderr())
