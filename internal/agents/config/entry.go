@@ -104,6 +104,9 @@ func (s *Server) HandOn(variables []string) []textedit.Edit {
 	return s.changeEnv(s.Lacks(variables), nil, nil)
 }
 
+// Unset returns the edits that take variables out of the entry, and its table of them with the last.
+func (s *Server) Unset(names []string) []textedit.Edit { return s.changeEnv(nil, nil, names) }
+
 // changeEnv returns the edits that ask the agent for some variables, set others, and remove others.
 func (s *Server) changeEnv(ask []string, set []Var, remove []string) (edits []textedit.Edit) {
 	switch env := &s.Client.agent().env; {

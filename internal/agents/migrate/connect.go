@@ -63,7 +63,7 @@ func (v *mover) overConnect(m *move) (reason string) {
 		names = append(names, set.Name)
 	}
 	if v.Secrets {
-		m.env = v.credentials.namer.sort(m.Server, nil)
+		m.env = v.credentials.namer.classify(m.Server, nil)
 		m.env.noteArguments(m.Server, len(m.want.Argv))
 		m.want.Moved = m.env.moved
 		names = slices.DeleteFunc(names, func(name string) bool { _, moves := m.env.moved[name]; return moves })

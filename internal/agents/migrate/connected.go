@@ -82,14 +82,14 @@ func amendUpstreams(v *mover, sources []*source) (_ []amendment, err error) {
 			}
 		}
 	}
-	placed, taken := map[string]string{}, map[string]bool{}
+	chosen, taken := map[string]string{}, map[string]bool{}
 	for _, c := range moving {
 		group := fmt.Sprintf("%q", []any{c.upstream.Key, sorted(c.moved)})
-		if placed[group] == "" {
-			placed[group] = a.place(c, taken[c.upstream.Key])
-			taken[placed[group]] = true
+		if chosen[group] == "" {
+			chosen[group] = a.chooseKey(c, taken[c.upstream.Key])
+			taken[chosen[group]] = true
 		}
-		c.key = placed[group]
+		c.key = chosen[group]
 	}
 	if err := a.apply(); err != nil {
 		return nil, err
@@ -121,7 +121,7 @@ func (a *amender) examine(src *source, s *config.Server) *connected {
 	reason := s.SkipReason
 	switch {
 	case a.All && src.Project != "" && s.Client.HidesApprovals():
-		reason = "there is no telling whether you have approved it; if you have, name this file in place of --all"
+		reason = approvalUnknown
 	case s.Project != "" && s.Project != u.Root:
 		reason = "it belongs to a project, and upstream " + u.Key + " does not"
 	case reason == "":
@@ -131,7 +131,7 @@ func (a *amender) examine(src *source, s *config.Server) *connected {
 		}
 	}
 	if reason == "" {
-		c.variables = a.credentials.namer.sort(s, u)
+		c.variables = a.credentials.namer.classify(s, u)
 	} else if len(s.Env) > 0 {
 		c.notes = []string{"its variables stay: " + reason}
 	}
@@ -139,9 +139,9 @@ func (a *amender) examine(src *source, s *config.Server) *connected {
 	return c
 }
 
-// place returns the key of the upstream that is to have an entry's variables. taken says
+// chooseKey returns the key of the upstream that is to have an entry's variables. taken says
 // that its present upstream has gone to an entry with other ones.
-func (a *amender) place(c *connected, taken bool) string {
+func (a *amender) chooseKey(c *connected, taken bool) string {
 	added := maps.Clone(c.moved)
 	maps.DeleteFunc(added, func(name, text string) bool {
 		return slices.Contains(c.upstream.Env, profile.Var{Name: name, Value: text})

@@ -7,6 +7,9 @@ import (
 	"sluice/internal/agents/config"
 )
 
+// approvalUnknown is the reason for a project's entry whose agent keeps its approvals in a database.
+const approvalUnknown = "there is no telling whether you have approved it; if you have, name this file in place of --all"
+
 // evaluate works out m's upstream, or returns the reason why it must stay.
 func (v *mover) evaluate(src *source, m *move) (reason string) {
 	if usesSluice(src.Location, m.Server) || leadsToSluice(m.Server, v.profile.loaded) {
@@ -18,7 +21,7 @@ func (v *mover) evaluate(src *source, m *move) (reason string) {
 	case m.SkipReason != "":
 		return m.SkipReason
 	case v.All && src.Project != "" && m.Client.HidesApprovals():
-		return "there is no telling whether you have approved it; if you have, name this file in place of --all"
+		return approvalUnknown
 	}
 	var wrapperNote []string
 	switch wraps := config.IsWrapper(m.Argv); {

@@ -9,16 +9,15 @@ import (
 
 // MaskedArgs returns an upstream's arguments, with *** for each that migration would take for a credential.
 func MaskedArgs(u *profile.Upstream) []string {
-	s := &config.Server{}
+	s := &config.Server{Argv: append([]string{u.Command}, u.Args...)}
 	for _, v := range u.Env {
 		s.Env = append(s.Env, config.Var(v))
 	}
-	masked, before := make([]string, len(u.Args)), u.Command
+	masked := make([]string, len(u.Args))
 	for i, arg := range u.Args {
-		if masked[i] = arg; looksSecret(arg) || introducesSecret(u.Command, before, arg) || repeatsSecret(s, arg) {
+		if masked[i] = arg; isSecretArgument(s, i+1) {
 			masked[i] = "***"
 		}
-		before = arg
 	}
 	return masked
 }

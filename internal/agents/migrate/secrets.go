@@ -50,8 +50,7 @@ func firstKept(s *config.Server) int {
 	for i := 1; i < len(s.Argv); i++ {
 		arg, before := s.Argv[i], s.Argv[i-1]
 		// The profile would take the last two for a reference and a placeholder.
-		if s.Client.Expands(arg) || strings.Contains(arg, "${") || strings.HasSuffix(arg, "workspace}") ||
-			looksSecret(arg) || introducesSecret(s.Argv[0], before, arg) || repeatsSecret(s, arg) {
+		if s.Client.Expands(arg) || strings.Contains(arg, "${") || strings.HasSuffix(arg, "workspace}") || isSecretArgument(s, i) {
 			if i > 1 && secretPatterns().flag.MatchString(before) && before != "-y" {
 				return i - 1 // a flag stays with its value
 			}
@@ -59,6 +58,11 @@ func firstKept(s *config.Server) int {
 		}
 	}
 	return len(s.Argv)
+}
+
+// isSecretArgument reports whether word i of a server's command line may be a credential.
+func isSecretArgument(s *config.Server, i int) bool {
+	return looksSecret(s.Argv[i]) || introducesSecret(s.Argv[0], s.Argv[i-1], s.Argv[i]) || repeatsSecret(s, s.Argv[i])
 }
 
 func looksSecret(arg string) bool {

@@ -65,8 +65,8 @@ func (n *secretNamer) value(name string) (value string, known bool) {
 	return value, known
 }
 
-// sort decides which of an entry's variables move. u is the upstream that it runs already, if any.
-func (n *secretNamer) sort(s *config.Server, u *profile.Upstream) variables {
+// classify decides which of an entry's variables move. u is the upstream that it runs already, if any.
+func (n *secretNamer) classify(s *config.Server, u *profile.Upstream) variables {
 	vars := variables{moved: map[string]string{}, secrets: map[string]string{}}
 	for _, v := range s.Env {
 		text, name, reason := v.Value, "", whyItStays(s, v)
@@ -143,7 +143,7 @@ func isCredential(s *config.Server, v config.Var) bool {
 // noteArguments adds the reason why a credential among the arguments from kept on does not move.
 func (vars *variables) noteArguments(s *config.Server, kept int) {
 	for i := kept; i < len(s.Argv); i++ {
-		if arg := s.Argv[i]; !s.Client.Expands(arg) && (looksSecret(arg) || introducesSecret(s.Argv[0], s.Argv[i-1], arg) || repeatsSecret(s, arg)) {
+		if !s.Client.Expands(s.Argv[i]) && isSecretArgument(s, i) {
 			vars.notes = append(vars.notes, "a credential in its arguments stays: the profile expands no secret there, as other users can read a command line")
 			return
 		}
@@ -167,18 +167,6 @@ func showVariables(texts map[string]string) (lines []string) {
 		lines = append(lines, "  env: "+v.Name+"="+v.Value)
 	}
 	return lines
-}
-
-// removals returns the edits that take the variables out of an entry, and its `env` with the last.
-func removals(s *config.Server, moved map[string]string) (edits []textedit.Edit) {
-	env := s.EnvPath()
-	if len(moved) > 0 && len(moved) == len(s.EnvTable().Fields()) {
-		return []textedit.Edit{{Path: env}}
-	}
-	for _, v := range sorted(moved) {
-		edits = append(edits, textedit.Edit{Path: append(slices.Clip(env), v.Name)})
-	}
-	return edits
 }
 
 // describe adds the variables to an entry's report.
@@ -222,7 +210,7 @@ func moveVariables(v *mover, src *source, r *fileRecord, edits []textedit.Edit) 
 		r.Variables = append(r.Variables, record)
 	}
 	for _, c := range changes {
-		edits = append(edits, removals(c.Server, c.moved)...)
+		edits = append(edits, c.Unset(slices.Sorted(maps.Keys(c.moved)))...)
 	}
 	backup, err = v.redactor.redact(src, changes)
 	if r.Redacted = string(backup) != string(src.doc.Bytes()); v.Remote {
