@@ -18,10 +18,11 @@ var processFields = []string{
 	"command", "args", "transport", "cwd", "env", "pass_cwd", "pass_args", "inputs", "execution", "wsl_path_arguments", "launcher",
 }
 
-// OAuthFields returns the names of the fields of `oauth`.
-func OAuthFields() []string {
-	return []string{"client_id", "client_secret", "client_metadata_url", "scopes", "callback_port"}
-}
+// KindFields returns the fields that do not carry over from a command to a remote server, or back.
+func KindFields() []string { return slices.Concat(processFields, remoteFields, []string{"pass_env"}) }
+
+// malformedReference is the problem of a text that is not wellFormed.
+const malformedReference = "${ must start a reference of the form ${NAME} or ${secret:NAME}"
 
 // remote decodes an entry that has a `url`.
 func (e entry) remote() *Remote {
@@ -49,7 +50,7 @@ func serverURL(v value, r *Remote) *url.URL {
 	switch {
 	case v.Kind >= textedit.Array: // already reported
 	case !wellFormed(r.URL):
-		v.fail("${ must start a reference of the form ${NAME} or ${secret:NAME}")
+		v.fail(malformedReference)
 	case strings.HasPrefix(r.URL, "${") || holdsReference(r.Origin()):
 		v.fail("a reference may stand in the path or the query, but the scheme and the host must be written out")
 	case err != nil || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.Hostname() == "" || strings.ContainsFunc(r.URL, unicode.IsSpace):
@@ -85,7 +86,7 @@ func headers(mapping value) []Var {
 		case seen[canonical]:
 			v.fail("this header is given twice, in different cases")
 		case !wellFormed(byName[f.Name]):
-			v.fail("${ must start a reference of the form ${NAME} or ${secret:NAME}")
+			v.fail(malformedReference)
 		case !headerValue(byName[f.Name]):
 			v.fail("must not hold a line break or another control character")
 		}
@@ -95,7 +96,7 @@ func headers(mapping value) []Var {
 }
 
 func oauth(v value) OAuth {
-	v.only(OAuthFields()...)
+	v.only("client_id", "client_secret", "client_metadata_url", "scopes", "callback_port")
 	id, secret, document, scopes := v.field("client_id"), v.field("client_secret"), v.field("client_metadata_url"), v.field("scopes")
 	o := OAuth{
 		ClientID: id.text(), ClientSecret: secret.text(), ClientMetadataURL: document.text(),
@@ -103,7 +104,7 @@ func oauth(v value) OAuth {
 	}
 	for _, field := range []value{id, secret} {
 		if field.set() && !wellFormed(field.Text) {
-			field.fail("${ must start a reference of the form ${NAME} or ${secret:NAME}")
+			field.fail(malformedReference)
 		}
 	}
 	if o.ClientSecret != "" && o.ClientID == "" {

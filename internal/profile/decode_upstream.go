@@ -218,7 +218,7 @@ func variables(levels ...value) []Var {
 			v := level.child(f.Name, f.Value)
 			merged[f.Name] = v.text()
 			if !wellFormed(merged[f.Name]) {
-				v.fail("${ must start a reference of the form ${NAME} or ${secret:NAME}; hand over any other such value with `pass_env`")
+				v.fail(malformedReference + "; hand over any other such value with `pass_env`")
 			}
 		}
 	}

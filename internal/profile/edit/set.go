@@ -29,12 +29,6 @@ var (
 	numberEndings = []string{"_seconds", "_minutes", "_threshold", "_port"}
 )
 
-// kindFields are those that only a command or only a remote server may have.
-var kindFields = []string{
-	"command", "args", "transport", "cwd", "env", "pass_env", "pass_cwd", "pass_args", "inputs", "execution", "wsl_path_arguments", "launcher",
-	"url", "headers", "oauth",
-}
-
 // ParseSetting reads FIELD=VALUE or FIELD.NAME=VALUE. An empty value unsets. A list is
 // items between commas, or is written as in YAML, as is a whole mapping. Its errors quote no value.
 func ParseSetting(src profile.Source, text string) (Setting, error) {
@@ -203,7 +197,7 @@ func Replace(src profile.Source, data []byte, n Entry) ([]byte, error) {
 	var settings []Setting
 	if (u.Remote == nil) != (n.Remote == nil) {
 		for _, field := range e.doc.Root.Get(e.section, n.Key).Fields() {
-			if slices.Contains(kindFields, field.Name) {
+			if slices.Contains(profile.KindFields(), field.Name) {
 				settings = append(settings, Setting{Path: []string{field.Name}})
 			}
 		}
