@@ -4,35 +4,10 @@ package login
 
 import (
 	"os"
-	"path/filepath"
-	"slices"
 	"testing"
-	"time"
-
-	"go.yaml.in/yaml/v4"
 
 	"sluice/e2e/harness"
 )
-
-// conformanceCheck is one entry of a scenario's checks.json.
-type conformanceCheck struct {
-	ID           string `json:"id"`
-	Status       string `json:"status"`
-	Description  string `json:"description"`
-	ErrorMessage string `json:"errorMessage"`
-}
-
-// requiredScenarios returns the client scenarios that the suite scores for a revision.
-func requiredScenarios(t *testing.T, e *harness.Env, revision string) []string {
-	var requirements struct {
-		Client []string `yaml:"client"`
-	}
-	path := harness.Repo() + "/.tools/servers/node_modules/@modelcontextprotocol/conformance/requirements/" + revision + ".yaml"
-	if err := yaml.Unmarshal([]byte(e.ReadFile(path)), &requirements); err != nil {
-		t.Fatal(err)
-	}
-	return requirements.Client
-}
 
 // The suite starts a server for each scenario, and runs this same test as the client's driver.
 func TestConformanceAsAClient(t *testing.T) {
@@ -48,12 +23,11 @@ func TestConformanceAsAClient(t *testing.T) {
 	for revision, scored := range map[string]int{harness.Legacy: 18, harness.Modern: 32} {
 		t.Run(revision, func(t *testing.T) {
 			e := harness.New(t).WithEnv(harness.ShareBuilds(t), "TMPDIR="+os.TempDir()) // a nested one is too long for a socket
-			run := e.Launch(e.Command(harness.Tool(t, "conformance"),
-				"client", "--command", driver, "--requirements", revision, "--timeout", "240000", "--output-dir", "out")).WaitUpTo(5 * time.Minute)
+			run := e.Conformance("client", "--command", driver, "--requirements", revision, "--timeout", "240000")
 			if run.Code != 0 {
 				t.Errorf("the suite exited %d: %s", run.Code, run.Stdout)
 			}
-			scenarios := requiredScenarios(t, e, revision)
+			scenarios := e.RequiredScenarios(revision, "client")
 			if len(scenarios) != scored {
 				t.Errorf("the suite scores %d scenarios, not %d", len(scenarios), scored)
 			}
@@ -67,17 +41,12 @@ func TestConformanceAsAClient(t *testing.T) {
 // expectScenarioPassed is stricter than the suite's exit status, which ignores warnings and the driver's own.
 func expectScenarioPassed(t *testing.T, e *harness.Env, scenario string) {
 	t.Helper()
-	dirs, _ := filepath.Glob(e.Path("out/" + scenario + "-2???-??-??T*"))
-	if len(dirs) != 1 {
-		t.Errorf("%s has the reports %q", scenario, dirs)
+	dir, checks := e.ConformanceReport(scenario)
+	if dir == "" {
 		return
 	}
-	if out := e.ReadFile(dirs[0]+"/stdout.txt") + e.ReadFile(dirs[0]+"/stderr.txt"); out != "PASS\n" {
+	if out := e.ReadFile(dir+"/stdout.txt") + e.ReadFile(dir+"/stderr.txt"); out != "PASS\n" {
 		t.Errorf("the driver of %s failed:\n%s", scenario, out)
-	}
-	checks := harness.Decode[[]conformanceCheck](t, e.ReadFile(dirs[0]+"/checks.json"))
-	if !slices.ContainsFunc(checks, func(c conformanceCheck) bool { return c.Status == "SUCCESS" }) {
-		t.Errorf("%s passed no check", scenario)
 	}
 	for _, check := range checks {
 		if check.Status == "FAILURE" || check.Status == "WARNING" {

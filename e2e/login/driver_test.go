@@ -59,7 +59,7 @@ func drive(t *testing.T, scenario string) {
 	revision := os.Getenv("MCP_CONFORMANCE_PROTOCOL_VERSION")
 	awaitTurn(t, scenario)
 	d := &driver{t: t, e: harness.New(t).WithEnv("BROWSER=true")}
-	if !slices.Contains(requiredScenarios(t, d.e, revision), scenario) {
+	if !slices.Contains(d.e.RequiredScenarios(revision, "client"), scenario) {
 		t.Skip("the scenario is not scored")
 	}
 	given := harness.Decode[scenarioContext](t, cmp.Or(os.Getenv("MCP_CONFORMANCE_CONTEXT"), "{}"))
