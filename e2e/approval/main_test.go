@@ -54,22 +54,11 @@ func awaitWaiting(t *testing.T, e *harness.Env, n int) (calls []waiting) {
 // expectAudit checks all the audit lines of an agent's calls, each as "OUTCOME RULE APPROVAL".
 func expectAudit(t *testing.T, e *harness.Env, agent string, want ...string) {
 	t.Helper()
-	type record struct {
-		Operation string `json:"operation"`
-		Agent     string `json:"agent"`
-		Outcome   string `json:"outcome"`
-		Rule      int    `json:"rule"`
-		Approval  string `json:"approval"`
-	}
 	var got []string
 	harness.Eventually(t, fmt.Sprint(len(want), " audit lines"), func() bool { // a cancelled call has no reply to wait for
 		got = nil
-		for _, file := range e.Find("audit.jsonl") {
-			for line := range strings.Lines(e.ReadFile(file)) {
-				if r := harness.Decode[record](t, line); r.Operation == "call" && r.Agent == agent {
-					got = append(got, strings.TrimSpace(fmt.Sprint(r.Outcome, " ", r.Rule, " ", r.Approval)))
-				}
-			}
+		for _, line := range e.For(t).AuditedCalls(agent) {
+			got = append(got, strings.TrimSpace(fmt.Sprint(line.Outcome, " ", line.Rule, " ", line.Approval)))
 		}
 		return len(got) >= len(want)
 	})

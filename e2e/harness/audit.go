@@ -16,6 +16,8 @@ type AuditLine struct {
 	Transport    string `json:"transport"`
 	Outcome      string `json:"outcome"`
 	ErrorClass   string `json:"error_class"`
+	Rule         int    `json:"rule"`
+	Approval     string `json:"approval"`
 	ResultBytes  int    `json:"result_bytes"`
 	ResultSHA256 string `json:"result_sha256"`
 }

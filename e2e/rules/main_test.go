@@ -2,7 +2,6 @@
 package rules
 
 import (
-	"strings"
 	"testing"
 
 	"sluice/e2e/harness"
@@ -10,12 +9,13 @@ import (
 
 func TestMain(m *testing.M) { harness.Main(m) }
 
+// auditLine is the part of a harness.AuditLine that these tests compare.
 type auditLine struct {
-	Operation string `json:"operation"`
-	Agent     string `json:"agent"`
-	Transport string `json:"transport"`
-	Outcome   string `json:"outcome"`
-	Rule      int    `json:"rule"`
+	Operation string
+	Agent     string
+	Transport string
+	Outcome   string
+	Rule      int
 }
 
 func auditText(t *testing.T, e *harness.Env) string {
@@ -30,10 +30,8 @@ func auditText(t *testing.T, e *harness.Env) string {
 // auditedCalls returns the audit lines of one agent's tool calls.
 func auditedCalls(t *testing.T, e *harness.Env, agent string) (calls []auditLine) {
 	t.Helper()
-	for text := range strings.Lines(auditText(t, e)) {
-		if line := harness.Decode[auditLine](t, text); line.Operation == "call" && line.Agent == agent {
-			calls = append(calls, line)
-		}
+	for _, line := range e.For(t).AuditedCalls(agent) {
+		calls = append(calls, auditLine{line.Operation, line.Agent, line.Transport, line.Outcome, line.Rule})
 	}
 	return calls
 }
