@@ -163,3 +163,10 @@ func TestASecretStandsWhereAVariableDoes(t *testing.T) {
 	e.Upstreams(`f: {args: ["${secret:root}"]}`)
 	expectExit(t, e.Run("serve", "--check"), 2, "not expanded in arguments")
 }
+
+func TestShareTestsAServerWithItsSecrets(t *testing.T) {
+	e := harness.Configured(t, `f: {env: {TOKEN: "${secret:api-token}"}, pass_env: [LANGUAGE]}`)
+	set(e, "api-token", "the-value")
+	expectExit(t, e.Run("share", "f", "--yes"), 0)
+	expectToken(t, e, "the-value")
+}

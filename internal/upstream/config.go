@@ -49,6 +49,15 @@ func newEntry(u *profile.Upstream) *Entry {
 	return &Entry{Upstream: u, Process: u.ProcessDigest(), secrets: u.Secrets()}
 }
 
+// WithPassEnv returns the entry as it would be with another `pass_env`.
+func (e *Entry) WithPassEnv(names []string) *Entry {
+	u := *e.Upstream
+	u.PassEnv = names
+	changed := newEntry(&u)
+	changed.Pin = e.Pin
+	return changed
+}
+
 // Guarded reports whether any of the upstream's tools may be refused.
 func (e *Entry) Guarded() bool { return e.Pin != nil || e.Policy.Restricts() }
 

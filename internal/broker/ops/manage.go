@@ -71,9 +71,7 @@ func qualify(ctx context.Context, c *command) error {
 			q = &profile.Qualifier{Tools: q.Tools, Probes: q.Probes}
 		}
 		if c.Trial && c.TrialEnv != nil {
-			tried := *e.Upstream
-			tried.PassEnv = c.TrialEnv
-			e = &upstream.Entry{Upstream: &tried, Process: tried.ProcessDigest()}
+			e = e.WithPassEnv(c.TrialEnv)
 		}
 		verdict := c.broker.Upstreams.Qualify(ctx, config, e, c.origin.Caller, q)
 		if ctx.Err() != nil {
