@@ -262,6 +262,23 @@ func TestModernServersQuestionBecomesARequestToALegacyClient(t *testing.T) {
 	})
 }
 
+func TestLegacyServersResultEndsTheCallWhateverItsResultType(t *testing.T) {
+	withBroker(t, one, func(f *fixture) {
+		f.a.Handle = func(i *conntest.Instance, m *jsonrpc.Message) bool {
+			if m.Method == mcp.CallTool {
+				i.Reply(m, `{"resultType":"input_required","content":[]}`)
+			}
+			return m.Method == mcp.CallTool
+		}
+		result := f.open("a").result(mcp.CallTool, `{"name":"pid","_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28",`+
+			`"io.modelcontextprotocol/clientCapabilities":{}}}`)
+		if !strings.Contains(result, `"resultType":"complete"`) {
+			f.Errorf("the call got %s", result)
+		}
+		f.wantAudit("success")
+	})
+}
+
 func TestPanicFailsOneRequestAndFreesItsWorker(t *testing.T) {
 	withBroker(t, one, func(f *fixture) {
 		f.a.Handle = func(i *conntest.Instance, m *jsonrpc.Message) bool {

@@ -131,7 +131,7 @@ func (r *Request) incoming(lease *upstream.Lease, reply *jsonrpc.Message) ([]byt
 	case s.View.Merged():
 		s.View.RememberLinks(r.Upstream, reply.Body)
 	}
-	r.IsError, r.needsInput = reply.Body.True("isError"), r.modern && mcp.NeedsInput(reply.Body)
+	r.IsError, r.needsInput = reply.Body.True("isError"), r.modern && lease.Hello.Era == mcp.Modern && mcp.NeedsInput(reply.Body)
 	result := mcp.Result(m.Method, reply.Body, &lease.Hello, r.client.Revision)
 	if structured := reply.Body.Get("structuredContent"); s.command && structured != nil && !jsonrpc.IsObject(structured) {
 		return jsonrpc.Split(result).With(jsonrpc.Set("structuredContent", structured)), nil // a shell has no revision that forbids it
