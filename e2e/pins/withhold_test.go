@@ -47,6 +47,8 @@ func TestCachedChangesAreWithheldWithNothingStarted(t *testing.T) {
 	expect.ExitWithNoOutput(t, e.Run("call", "f", "drifting"), 3, "withheld")
 	expect.ExitWithNoOutput(t, e.Run("call", "f", "smuggled", "--no-daemon"), 3, "withheld")
 	expect.ExitWithNoOutput(t, e.Run("describe", "f", "drifting"), 3, "withheld")
+	// A pair that does not fit would otherwise be answered with the tool's signature.
+	expect.OutputLacks(t, expect.Exit(t, e.Run("call", "--dry-run", "f", "drifting", "a=1", "a=2"), 3, "withheld").Stderr, "usage")
 	expect.OutputLacks(t, e.Run("search", "adds numbers notes").Stdout, "drifting")
 	expect.OutputContains(t, e.OK("search", "stays"), "steady")
 	expect.OutputLacks(t, expect.Exit(t, e.Run("describe", "f", "smugled"), 1).Stderr, "smuggled")

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/go-json-experiment/json"
@@ -78,7 +79,8 @@ func decide(ctx context.Context, c *command, s *broker.Session) (none policy.Dec
 		return none, err
 	}
 	if arguments, err = toolargs.Build(tool.Definition.Raw, arguments, c.Pairs); err != nil {
-		return none, failure.Invalid.Errorf("%v", err)
+		// The error shows the tool's signature, which a caller may see only if the tool is listed to it.
+		return none, cmp.Or[error](s.View.Hides(listing.Entry, c.Tool, tool), failure.Invalid.Errorf("%v", err))
 	}
 	return s.View.Decide(listing.Entry, c.Tool, tool, arguments)
 }
