@@ -74,8 +74,10 @@ func (c *command) dispatch(ctx context.Context) error {
 			return failure.Invalid.Errorf("name the upstream")
 		}
 		return c.inSession(ctx, c.getContent)
-	case control.OpDecide, control.OpWaiting, control.OpApprove:
-		return approve(ctx, c)
+	case control.OpDecide:
+		return c.inSession(ctx, func(ctx context.Context, s *broker.Session) error { return dryRun(ctx, c, s) })
+	case control.OpWaiting, control.OpApprove:
+		return approve(c)
 	case control.OpPin:
 		return inspectPin(ctx, c)
 	case control.OpQualify:
@@ -85,7 +87,7 @@ func (c *command) dispatch(ctx context.Context) error {
 }
 
 func (c *command) inSession(ctx context.Context, work func(context.Context, *broker.Session) error) error {
-	if c.Upstream == "" && (c.Op == control.OpCall || c.Op == control.OpDescribe) {
+	if c.Upstream == "" && (c.Op == control.OpCall || c.Op == control.OpDecide || c.Op == control.OpDescribe) {
 		return failure.Invalid.Errorf("name the tool as UPSTREAM TOOL or UPSTREAM__TOOL")
 	}
 	options := broker.Options{Origin: c.origin, Scope: view.Scope{Upstream: c.Upstream, Inputs: c.Inputs}, Agent: c.Agent, Name: c.Session, Resumed: &shell, Stderr: c.progress}
