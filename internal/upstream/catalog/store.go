@@ -29,9 +29,10 @@ const (
 	// pruned whenever pruneEvery bytes have been written, so they stay within 64 MiB.
 	maxDisk    = 56 << 20
 	pruneEvery = 8 << 20
-	blockSize  = 4 << 10
 	// maxMemory bounds the text of the contents that are kept parsed, and that of the files which could not be written.
 	maxMemory = 16 << 20
+	// parsedOverhead is added to the size of each parsed content, so that maxMemory bounds their number too.
+	parsedOverhead = 4 << 10
 )
 
 // record is the small file of one key. Its age is the entry's. In version 1 it also held the content.
@@ -124,7 +125,7 @@ func (s *store) parse(name string, secrets []profile.Var, read func() []byte) *c
 	if entry == nil {
 		return nil
 	}
-	return s.keep(name, &content{*entry, echoedIn(data, secrets), len(data) + blockSize})
+	return s.keep(name, &content{*entry, echoedIn(data, secrets), len(data) + parsedOverhead})
 }
 
 func (s *store) keep(name string, c *content) *content {
@@ -180,7 +181,7 @@ func (s *store) saveContent(upstream string, e *Entry, secrets []profile.Var) st
 	if old, _ := s.read(name); !bytes.Equal(old, data) || os.Chtimes(filepath.Join(s.dir, name), time.Now(), time.Now()) != nil {
 		s.write(name, data)
 	}
-	s.keep(name, &content{*e, echoedIn(data, secrets), len(data) + blockSize})
+	s.keep(name, &content{*e, echoedIn(data, secrets), len(data) + parsedOverhead})
 	return name
 }
 
@@ -214,7 +215,7 @@ func (s *store) read(name string) (data []byte, written time.Time) {
 
 // write keeps the file in memory if the disk will not take it.
 func (s *store) write(name string, data []byte) {
-	err, size := privfile.Write(filepath.Join(s.dir, name), data), max(len(data), blockSize)
+	err, size := privfile.Write(filepath.Join(s.dir, name), data), int(privfile.DiskSize(int64(len(data))))
 	s.mu.Lock()
 	if delete(s.unsaved, name); err != nil {
 		if s.unsavedSize += size; s.unsavedSize > maxMemory {
@@ -252,20 +253,5 @@ func (s *store) prune() {
 	s.mu.Lock()
 	s.unpruned = 0
 	s.mu.Unlock()
-	files, _ := os.ReadDir(s.dir) // with none, there is nothing to prune
-	var infos []os.FileInfo
-	for _, file := range files {
-		if info, err := file.Info(); err == nil {
-			infos = append(infos, info)
-		}
-	}
-	slices.SortFunc(infos, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	var kept int64
-	for _, info := range infos {
-		if size := max(info.Size(), blockSize); kept+size > maxDisk || time.Since(info.ModTime()) > keepFor {
-			s.remove(info.Name())
-		} else {
-			kept += size
-		}
-	}
+	privfile.Prune(s.dir, "", maxDisk, keepFor)
 }
