@@ -29,9 +29,9 @@ type Change struct {
 	Time   time.Time `json:"time"`
 }
 
-// Review gathers sightings that have just been made, of which the first is the command line's.
+// Review gathers observations that have just been made, of which the first is the command line's.
 // Unless onlyThose is set, it adds all that has been seen and still counts.
-func (s *Seen) Review(sightings []Sighting, onlyThose bool) *Review {
+func (s *Seen) Review(observations []Observation, onlyThose bool) *Review {
 	r := &Review{Origins: map[string]string{}}
 	origins := map[string][]string{}
 	add := func(surface Surface, client Client, later bool) {
@@ -45,9 +45,9 @@ func (s *Seen) Review(sightings []Sighting, onlyThose bool) *Review {
 		r.Found.Instructions, r.Found.Tools = append(r.Found.Instructions, surface.Instructions...), append(r.Found.Tools, surface.Tools...)
 	}
 	var usual []Definition
-	for i, sighting := range sightings {
-		surface := sighting.Surface()
-		if add(surface, sighting.Client, sighting.Source == FromRunning); i == 0 {
+	for i, observation := range observations {
+		surface := observation.Surface()
+		if add(surface, observation.Client, observation.Source == FromRunning); i == 0 {
 			usual = slices.Concat(surface.Instructions, surface.Tools)
 		}
 	}

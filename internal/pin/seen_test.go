@@ -9,7 +9,7 @@ import (
 	"sluice/internal/profile"
 )
 
-// observer records sightings of one upstream.
+// observer records what one upstream lists.
 type observer struct {
 	Store
 	prof *profile.Profile
@@ -26,7 +26,7 @@ func (o observer) see(source Source, place, tools string) {
 		definitions = append(definitions, fmt.Sprintf(`{"name":%q,"description":%q}`, tool[:len(tool)-1], tool[len(tool)-1:]))
 	}
 	words := strings.Fields(place)
-	s := Sighting{Source: source, Client: Client{Name: words[0]}, Package: Package{"p", words[2]}, Hello: hello(`{}`), Tools: list(definitions...)}
+	s := Observation{Source: source, Client: Client{Name: words[0]}, Package: Package{"p", words[2]}, Hello: hello(`{}`), Tools: list(definitions...)}
 	copy(s.Identity[:], words[1])
 	o.Record(o.prof, o.prof.Upstreams[0], s)
 }

@@ -22,7 +22,7 @@ const (
 	maxDisk = 64 << 20
 )
 
-// Source says where a Sighting comes from.
+// Source says where an Observation comes from.
 type Source int
 
 // The sources. Only a start shows that what the server listed before has gone.
@@ -32,8 +32,8 @@ const (
 	FromRunning
 )
 
-// Sighting is a server's handshake and tools as one client got them.
-type Sighting struct {
+// Observation is a server's handshake and tools as one client got them.
+type Observation struct {
 	Source Source
 	Client Client
 	// Identity is the worker's, and Program changes whenever the server may have. They reach the disk only as keyed hashes.
@@ -70,8 +70,8 @@ func (st Store) Load(prof *profile.Profile, u *profile.Upstream) *Seen {
 	return &Seen{Version: seenVersion, Definitions: map[string]Definition{}}
 }
 
-// Add puts a sighting into s, which it does not save, and reports whether that told anything new.
-func (st Store) Add(s *Seen, sighting Sighting) bool {
+// Add puts an observation into s, which it does not save, and reports whether that told anything new.
+func (st Store) Add(s *Seen, observation Observation) bool {
 	keyed := func(part []byte) string {
 		sum := st.Key.Sum([]byte("seen"), part)
 		return hex.EncodeToString(sum[:8])
@@ -84,19 +84,19 @@ func (st Store) Add(s *Seen, sighting Sighting) bool {
 		slices.Sort(ids)
 		return slices.Compact(ids)
 	}
-	surface := sighting.Surface()
+	surface := observation.Surface()
 	return s.add(&variant{
-		Client: sighting.Client, Context: keyed(sighting.Identity[:]), Program: keyed([]byte(sighting.Program + sighting.Package.String())),
-		Package: sighting.Package, Time: time.Now(), Instructions: remember(surface.Instructions), Tools: remember(surface.Tools),
-	}, sighting.Source)
+		Client: observation.Client, Context: keyed(observation.Identity[:]), Program: keyed([]byte(observation.Program + observation.Package.String())),
+		Package: observation.Package, Time: time.Now(), Instructions: remember(surface.Instructions), Tools: remember(surface.Tools),
+	}, observation.Source)
 }
 
-// Surface returns the sighting's definitions, with the secrets masked.
-func (s Sighting) Surface() Surface { return surfaceOf(s.Hello, s.Tools, s.Secrets) }
+// Surface returns the observation's definitions, with the secrets masked.
+func (s Observation) Surface() Surface { return surfaceOf(s.Hello, s.Tools, s.Secrets) }
 
-// Record saves a sighting. One that cannot be saved is only missing from the next pin, which then withholds it.
-func (st Store) Record(prof *profile.Profile, u *profile.Upstream, sighting Sighting) {
-	st.update(prof, u, func(s *Seen) bool { return st.Add(s, sighting) })
+// Record saves an observation. One that cannot be saved is only missing from the next pin, which then withholds it.
+func (st Store) Record(prof *profile.Profile, u *profile.Upstream, observation Observation) {
+	st.update(prof, u, func(s *Seen) bool { return st.Add(s, observation) })
 }
 
 // KeepOnly forgets the definitions that a surface lacks, until they are seen again.

@@ -32,8 +32,8 @@ var (
 		"restore it, or run `sluice secret remove` for each secret and then set them again")
 )
 
-// keyPlace says where a store's key is.
-type keyPlace struct {
+// keyLocation says where a store's key is.
+type keyLocation struct {
 	// Account is random, so that the stores of two state directories never overwrite each other's key.
 	Account string `json:"account"`
 	// Bus is the D-Bus address at which a writer last found the keychain, for processes whose environment names none.
@@ -43,7 +43,7 @@ type keyPlace struct {
 // keychain is the system's keychain, or a test's.
 type keychain interface {
 	// fetch returns an account's password and the bus that it was found on. If initial is not empty, it stores that first.
-	fetch(ctx context.Context, place keyPlace, initial string) (password, bus string, err error)
+	fetch(ctx context.Context, location keyLocation, initial string) (password, bus string, err error)
 }
 
 // exchange is the part of fetch that all systems share. It reads back what it
@@ -82,41 +82,41 @@ type keyRequest struct {
 	err     error
 }
 
-func (c *keyCache) get(place keyPlace) (cipher.AEAD, error) {
-	r, err := c.await(place, "")
+func (c *keyCache) get(location keyLocation) (cipher.AEAD, error) {
+	r, err := c.await(location, "")
 	if err != nil {
 		return nil, err
 	}
 	return r.key, nil
 }
 
-// forWriting is get, but brings place up to date. If no value depends on the key, it makes one where there is none.
-func (c *keyCache) forWriting(place *keyPlace, unused bool) (cipher.AEAD, error) {
+// forWriting is get, but brings location up to date. If no value depends on the key, it makes one where there is none.
+func (c *keyCache) forWriting(location *keyLocation, unused bool) (cipher.AEAD, error) {
 	var r *keyRequest
 	err := errKeyLost
-	if place.Account != "" {
-		r, err = c.await(*place, "")
+	if location.Account != "" {
+		r, err = c.await(*location, "")
 	}
 	if unused && errors.Is(err, errKeyLost) {
 		key := make([]byte, keySize)
 		rand.Read(key)
-		r, err = c.await(keyPlace{"secrets-" + rand.Text(), place.Bus}, hex.EncodeToString(key))
+		r, err = c.await(keyLocation{"secrets-" + rand.Text(), location.Bus}, hex.EncodeToString(key))
 	}
 	if err != nil {
 		return nil, err
 	}
-	*place = keyPlace{r.account, r.bus}
+	*location = keyLocation{r.account, r.bus}
 	return r.key, nil
 }
 
 // await counts its patience from the start of the request, so a keychain that hangs holds up only the first callers.
-func (c *keyCache) await(place keyPlace, initial string) (*keyRequest, error) {
+func (c *keyCache) await(location keyLocation, initial string) (*keyRequest, error) {
 	c.mu.Lock()
 	r := c.latest
-	if r == nil || r.account != place.Account || r.spent() {
-		r = &keyRequest{account: place.Account, started: time.Now(), done: make(chan struct{})}
+	if r == nil || r.account != location.Account || r.spent() {
+		r = &keyRequest{account: location.Account, started: time.Now(), done: make(chan struct{})}
 		c.latest = r
-		go r.run(c.keychain, place, initial)
+		go r.run(c.keychain, location, initial)
 	}
 	c.mu.Unlock()
 	if !r.finished() {
@@ -146,12 +146,12 @@ func (r *keyRequest) spent() bool {
 	return time.Since(r.started) > requestLife
 }
 
-func (r *keyRequest) run(from keychain, place keyPlace, initial string) {
+func (r *keyRequest) run(from keychain, location keyLocation, initial string) {
 	defer close(r.done)
 	ctx, cancel := context.WithTimeout(context.Background(), requestLife)
 	defer cancel()
 	var password string
-	if password, r.bus, r.err = from.fetch(ctx, place, initial); r.err == nil {
+	if password, r.bus, r.err = from.fetch(ctx, location, initial); r.err == nil {
 		r.key, r.err = parseKey(password)
 	}
 }

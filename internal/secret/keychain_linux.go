@@ -22,13 +22,13 @@ const (
 type systemKeychain struct{}
 
 // fetch looks at the lock first. On a locked collection the library opens a dialog and waits without end.
-func (systemKeychain) fetch(ctx context.Context, place keyPlace, initial string) (password, bus string, err error) {
-	for _, bus = range buses(place.Bus) {
+func (systemKeychain) fetch(ctx context.Context, location keyLocation, initial string) (password, bus string, err error) {
+	for _, bus = range buses(location.Bus) {
 		if err = checkUnlocked(ctx, bus); errors.Is(err, errNoKeychain) {
 			continue
 		}
 		if err == nil {
-			password, err = exchangeOn(ctx, bus, place.Account, initial)
+			password, err = exchangeOn(ctx, bus, location.Account, initial)
 		}
 		return password, bus, err
 	}

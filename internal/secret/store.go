@@ -40,7 +40,7 @@ const formatVersion = 1
 type contents struct {
 	Version    int               `json:"version"`
 	Protection Protection        `json:"protection"`
-	Key        keyPlace          `json:"key,omitzero"`
+	Key        keyLocation       `json:"key,omitzero"`
 	Secrets    map[string]record `json:"secrets"`
 }
 

@@ -21,7 +21,7 @@ type fakeKeychain struct {
 	gate      chan struct{} // if set, answers wait until it is closed
 }
 
-func (k *fakeKeychain) fetch(_ context.Context, place keyPlace, initial string) (string, string, error) {
+func (k *fakeKeychain) fetch(_ context.Context, location keyLocation, initial string) (string, string, error) {
 	k.asked.Add(1)
 	if k.gate != nil {
 		<-k.gate
@@ -30,9 +30,9 @@ func (k *fakeKeychain) fetch(_ context.Context, place keyPlace, initial string) 
 		return "", "", k.err
 	}
 	if initial != "" {
-		k.passwords.Store(place.Account, initial)
+		k.passwords.Store(location.Account, initial)
 	}
-	if password, ok := k.passwords.Load(place.Account); ok {
+	if password, ok := k.passwords.Load(location.Account); ok {
 		return password.(string), "", nil
 	}
 	return "", "", errKeyLost

@@ -24,8 +24,8 @@ type pins struct {
 	seen    pin.Store
 	running sync.Map // by *conn.Conn, the *startedWorker of each worker in the pool
 
-	mu    sync.Mutex // guards shown
-	shown map[shownList]struct{}
+	mu       sync.Mutex // guards recorded
+	recorded map[recordedList]struct{}
 }
 
 // startedWorker is what a worker was at its start.
@@ -36,8 +36,8 @@ type startedWorker struct {
 	version pin.Package
 }
 
-// shownList is a list of tools that the store has been told of, so that showing it again reads no file.
-type shownList struct {
+// recordedList is a list of tools that the store has been told of, so that showing it again reads no file.
+type recordedList struct {
 	entry  *Entry
 	digest [32]byte
 	client string
@@ -125,7 +125,7 @@ func (o *Owner) Handshake(l *Listing) *mcp.Hello {
 // Saw records a list of tools that a client has been given, or has had withheld.
 func (o *Owner) Saw(l *Listing, client mcp.Client) {
 	p := &o.manager.pins
-	if !p.firstShown(shownList{l.Entry, l.List.Digest, client.Name(), client.Era()}) {
+	if !p.markRecorded(recordedList{l.Entry, l.List.Digest, client.Name(), client.Era()}) {
 		return
 	}
 	t, err := o.Bind(l.Entry.Key).Target()
@@ -143,7 +143,7 @@ func (o *Owner) Saw(l *Listing, client mcp.Client) {
 	} else if len(l.List.Items) == 0 { // it may stand in for a server that is out of reach
 		return
 	}
-	p.record(p.sighting(t.plan(&o.Caller, l.Shared, client), source, version, l.Hello, l.List), t)
+	p.record(p.observation(t.plan(&o.Caller, l.Shared, client), source, version, l.Hello, l.List), t)
 }
 
 // Withheld describes what a pin keeps from any client of an upstream, given one's list of tools.
@@ -159,30 +159,31 @@ func (p *pins) current(w *conn.Conn) *startedWorker {
 	return nil
 }
 
-func (p *pins) firstShown(list shownList) bool {
+// markRecorded reports whether the list is new.
+func (p *pins) markRecorded(list recordedList) bool {
 	const most, longestName = 4096, 256
 	list.client = strings.Clone(list.client[:min(len(list.client), longestName)])
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if _, known := p.shown[list]; known {
+	if _, known := p.recorded[list]; known {
 		return false
 	}
-	if p.shown == nil || len(p.shown) >= most {
-		p.shown = map[shownList]struct{}{}
+	if p.recorded == nil || len(p.recorded) >= most {
+		p.recorded = map[recordedList]struct{}{}
 	}
-	p.shown[list] = struct{}{}
+	p.recorded[list] = struct{}{}
 	return true
 }
 
-func (p *pins) sighting(start plan, source pin.Source, version pin.Package, hello *mcp.Hello, tools *mcp.List) pin.Sighting {
+func (p *pins) observation(start plan, source pin.Source, version pin.Package, hello *mcp.Hello, tools *mcp.List) pin.Observation {
 	program, _, _ := p.manager.launcher.Fingerprint(start.launch) // one that has gone is a change too
-	return pin.Sighting{
+	return pin.Observation{
 		Source: source, Client: pin.ClientOf(start.client), Identity: start.launch.Identity, Program: string(start.Entry.Process[:]) + program,
 		Package: version, Hello: hello, Tools: tools, Secrets: start.secrets(),
 	}
 }
 
-func (p *pins) record(s pin.Sighting, t *Target) {
+func (p *pins) record(s pin.Observation, t *Target) {
 	p.seen.Record(t.config.Profile, t.Entry.Upstream, s)
 }
 
@@ -190,7 +191,7 @@ func (p *pins) record(s pin.Sighting, t *Target) {
 func (p *pins) started(start plan, w *conn.Conn, version pin.Package) {
 	tools := w.Lists.Fresh()[mcp.Tools]
 	if tools != nil && !start.unrecorded {
-		p.record(p.sighting(start, pin.FromStart, version, &w.Hello, tools), start.Target)
+		p.record(p.observation(start, pin.FromStart, version, &w.Hello, tools), start.Target)
 	}
 	if start.place == (pool.Key{}) {
 		return
@@ -204,7 +205,7 @@ func (p *pins) started(start plan, w *conn.Conn, version pin.Package) {
 // apply follows a change of the settings.
 func (p *pins) apply(old, next *Config) {
 	p.mu.Lock()
-	clear(p.shown) // it would keep the old entries alive
+	clear(p.recorded) // it would keep the old entries alive
 	p.mu.Unlock()
 	for _, worker := range p.running.Range {
 		if w := worker.(*startedWorker); old.pinOf(w.key.Upstream) != next.pinOf(w.key.Upstream) {

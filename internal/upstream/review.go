@@ -53,7 +53,7 @@ func Review(ctx context.Context, b *Binding, shell mcp.Client, q control.PinQuer
 		r.target, r.tentative = t.holding(version), q.Update && version != b.owner.manager.packages.version(t)
 	}
 	store := b.owner.manager.pins.seen
-	sightings, err := r.listForAll(ctx, store.Load(t.config.Profile, t.Entry.Upstream).Clients())
+	observations, err := r.listForAll(ctx, store.Load(t.config.Profile, t.Entry.Upstream).Clients())
 	seen := store.Load(t.config.Profile, t.Entry.Upstream)
 	if err != nil {
 		// A server that takes a lock or a port does not start beside the daemon's.
@@ -63,11 +63,11 @@ func Review(ctx context.Context, b *Binding, shell mcp.Client, q control.PinQuer
 		r.notef("could not be started, so this goes by what it has listed before: %v", err)
 	}
 	if r.tentative {
-		for _, s := range sightings {
+		for _, s := range observations {
 			store.Add(seen, s)
 		}
 	}
-	found := seen.Review(sightings, q.Fresh)
+	found := seen.Review(observations, q.Fresh)
 	found.Found.Package, found.Notes = version, r.notes
 	return found, nil
 }
@@ -148,10 +148,10 @@ func (r *review) resolveWithNPM(ctx context.Context) (pin.Package, error) {
 	return packages.resolved(&t), nil
 }
 
-// listForAll returns the command line's sighting first. Only a failure of that one is an error.
-func (r *review) listForAll(ctx context.Context, clients []pin.Client) ([]pin.Sighting, error) {
+// listForAll returns the command line's observation first. Only a failure of that one is an error.
+func (r *review) listForAll(ctx context.Context, clients []pin.Client) ([]pin.Observation, error) {
 	own := r.target.plan(&r.owner.Caller, false, r.shell)
-	sightings, err := r.list(ctx, own)
+	observations, err := r.list(ctx, own)
 	if err != nil {
 		return nil, err
 	}
@@ -170,13 +170,13 @@ func (r *review) listForAll(ctx context.Context, clients []pin.Client) ([]pin.Si
 		} else if err != nil {
 			r.notef("did not start for the client %+.80q, whose tools may be withheld: %v", client.Name, err)
 		}
-		sightings = append(sightings, more...)
+		observations = append(observations, more...)
 	}
-	return sightings, nil
+	return observations, nil
 }
 
 // list starts a server, and returns what it lists at first and, if that differs, just afterwards.
-func (r *review) list(ctx context.Context, p plan) ([]pin.Sighting, error) {
+func (r *review) list(ctx context.Context, p plan) ([]pin.Observation, error) {
 	m := r.owner.manager
 	r.progress("starting " + p.Entry.Key + " to learn its tools")
 	p.unrecorded = r.tentative
@@ -191,9 +191,9 @@ func (r *review) list(ctx context.Context, p plan) ([]pin.Sighting, error) {
 		return nil, failure.Classify(err, p.Entry.Key, failure.ServerError)
 	}
 	version := m.packages.version(p.Target)
-	sightings := []pin.Sighting{m.pins.sighting(p, pin.FromStart, version, &w.Hello, cmp.Or(first, tools))}
+	observations := []pin.Observation{m.pins.observation(p, pin.FromStart, version, &w.Hello, cmp.Or(first, tools))}
 	if first != nil && first.Digest != tools.Digest {
-		sightings = append(sightings, m.pins.sighting(p, pin.FromRunning, version, &w.Hello, tools))
+		observations = append(observations, m.pins.observation(p, pin.FromRunning, version, &w.Hello, tools))
 	}
-	return sightings, nil
+	return observations, nil
 }

@@ -72,12 +72,12 @@ func (b *Builder) Add(e audit.Entry) {
 	b.tools.of(Group{Upstream: e.Upstream, Tool: e.Tool}).add(&e)
 	b.agentTools.of(Group{Agent: e.Agent, Upstream: e.Upstream, Tool: e.Tool}).add(&e)
 
-	place := len(b.slowest)
-	for place > 0 && b.slowest[place-1].DurationMS < e.DurationMS {
-		place--
+	rank := len(b.slowest)
+	for rank > 0 && b.slowest[rank-1].DurationMS < e.DurationMS {
+		rank--
 	}
-	if place < slowestKept && audit.Outcome(e.Outcome) != audit.PolicyDenied {
-		b.slowest = slices.Insert(b.slowest[:min(len(b.slowest), slowestKept-1)], place, e)
+	if rank < slowestKept && audit.Outcome(e.Outcome) != audit.PolicyDenied {
+		b.slowest = slices.Insert(b.slowest[:min(len(b.slowest), slowestKept-1)], rank, e)
 	}
 }
 

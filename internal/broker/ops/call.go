@@ -51,8 +51,8 @@ func (c *command) callTool(ctx context.Context, s *broker.Session) error {
 	params := func() []jsonrpc.Edit {
 		return []jsonrpc.Edit{jsonrpc.Set("name", jsonrpc.Quote(c.Tool)), jsonrpc.Set("arguments", arguments)}
 	}
-	if held := heldArguments(c, s, arguments); held != nil {
-		arguments = held
+	if typed := typedByCatalog(c, s, arguments); typed != nil {
+		arguments = typed
 	} else if len(c.Pairs) > 0 { // they are typed by the tool's schema, so that is found first
 		r, _, err := c.send(ctx, s, mcp.CallTool, params(), true)
 		if err != nil {
@@ -76,9 +76,9 @@ func (c *command) callTool(ctx context.Context, s *broker.Session) error {
 	return err
 }
 
-// heldArguments types the pairs by the catalog's schema if policy would then refuse the call or ask about it,
+// typedByCatalog types the pairs by the catalog's schema if policy would then refuse the call or ask about it,
 // so that neither starts a server. Otherwise it returns nil, and the server's own schema is used.
-func heldArguments(c *command, s *broker.Session, base []byte) []byte {
+func typedByCatalog(c *command, s *broker.Session, base []byte) []byte {
 	e, b := c.broker.Upstreams.Config().Entry(c.Upstream), s.View.Bind(c.Upstream)
 	if len(c.Pairs) == 0 || e == nil || b == nil || !e.Guarded() {
 		return nil

@@ -38,7 +38,7 @@ type Key struct {
 	Outdated func(*Entry) bool
 }
 
-// Files describes files, such as a script, by the place of the argument that names each.
+// Files describes files, such as a script, by the index of the argument that names each.
 type Files map[int]FileStamp
 
 // FileStamp describes a file.
@@ -53,23 +53,23 @@ type fileSums map[int]string
 
 func (f Files) sums(key privfile.Key) fileSums {
 	sums := fileSums{}
-	for place, stamp := range f {
+	for index, stamp := range f {
 		sum := key.Sum([]byte("file"), []byte(stamp.Sum))
-		sums[place] = hex.EncodeToString(sum[:8])
+		sums[index] = hex.EncodeToString(sum[:8])
 	}
 	return sums
 }
 
-// changedIn returns the places at which two fileSums differ.
-func (f fileSums) changedIn(now fileSums) (places []int) {
+// changedIn returns the indexes at which two fileSums differ.
+func (f fileSums) changedIn(now fileSums) (indexes []int) {
 	for _, either := range []fileSums{f, now} {
-		for place := range either {
-			if f[place] != now[place] && !slices.Contains(places, place) {
-				places = append(places, place)
+		for index := range either {
+			if f[index] != now[index] && !slices.Contains(indexes, index) {
+				indexes = append(indexes, index)
 			}
 		}
 	}
-	return places
+	return indexes
 }
 
 // Entry is what a fresh worker reported. It is never changed.

@@ -41,7 +41,7 @@ type record struct {
 	// Content names the file of the handshake and lists, which equal entries have in common.
 	Content string   `json:"content"`
 	Files   fileSums `json:"files,omitzero"`
-	// Written are the places in Files that changed as the server started. They are its logs or data, and are ignored.
+	// Written are the indexes in Files that changed as the server started. They are its logs or data, and are ignored.
 	Written   []int     `json:"written,omitzero"`
 	Agreed    []witness `json:"agreed,omitzero"`
 	Disputed  bool      `json:"disputed,omitzero"`
@@ -84,9 +84,9 @@ func (s *store) load(name string, k *Key) *record {
 }
 
 func (s *store) holdsFor(r *record, k *Key) bool {
-	return !slices.ContainsFunc(r.Files.changedIn(k.Files.sums(s.key)), func(place int) bool {
+	return !slices.ContainsFunc(r.Files.changedIn(k.Files.sums(s.key)), func(index int) bool {
 		// Version 1 has no Files, so there the entry's age must tell.
-		return !slices.Contains(r.Written, place) && (r.Version != 1 || k.Files[place].Modified.After(r.entry.Stored))
+		return !slices.Contains(r.Written, index) && (r.Version != 1 || k.Files[index].Modified.After(r.entry.Stored))
 	})
 }
 

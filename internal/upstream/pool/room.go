@@ -41,7 +41,7 @@ func (w *worker) loss() loss {
 func findRoom(p *Pool, n int, may func(*worker) bool) (leaving []*worker, ok bool) {
 	taken := 0
 	for t := range p.trials {
-		taken += t.places
+		taken += t.slots
 	}
 	for w := range p.workers {
 		if !w.replaced {

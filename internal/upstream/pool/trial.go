@@ -33,7 +33,7 @@ type Trial struct {
 	TrialSpec
 	pool      *Pool
 	cancel    context.CancelCauseFunc
-	places    int
+	slots     int
 	instances map[*instance]struct{} // guarded by the pool's lock
 }
 
@@ -69,7 +69,7 @@ func RunTrial(ctx context.Context, p *Pool, spec TrialSpec, work func(context.Co
 	return work(ctx, t)
 }
 
-// reserve takes all of the trial's places or none.
+// reserve takes all of the trial's slots or none.
 func (t *Trial) reserve(waited time.Duration) (leaving []*worker, err error) {
 	p := t.pool
 	p.mu.Lock()
@@ -77,8 +77,8 @@ func (t *Trial) reserve(waited time.Duration) (leaving []*worker, err error) {
 	if p.closed {
 		return nil, ErrStopped
 	}
-	t.places = min(t.Instances, p.profile.MaxWorkers)
-	leaving, ok := findRoom(p, t.places, t.mayStop)
+	t.slots = min(t.Instances, p.profile.MaxWorkers)
+	leaving, ok := findRoom(p, t.slots, t.mayStop)
 	switch {
 	case ok:
 	case t.Purpose != Refresh && len(p.trials) > 0:

@@ -22,7 +22,7 @@ type reading struct {
 	ctx context.Context
 	// x is the exchange that the response belongs to. It is nil for a stream that belongs to the session.
 	x       *exchange
-	large   bool // it holds one of the transport's places for large messages
+	large   bool // it holds one of the transport's slots for large messages
 	garbled bool // something in it was not a message
 }
 

@@ -55,7 +55,7 @@ func (l *Launcher) Fingerprint(how *profile.Launch) (program string, files catal
 		return "", nil, err
 	}
 	files = catalog.Files{}
-	for place, argument := range how.Args[1:] {
+	for index, argument := range how.Args[1:] {
 		if name, value, ok := strings.Cut(argument, "="); ok && strings.HasPrefix(name, "-") {
 			argument = value
 		}
@@ -63,7 +63,7 @@ func (l *Launcher) Fingerprint(how *profile.Launch) (program string, files catal
 			argument = filepath.Join(how.Dir, argument)
 		}
 		if file, err := os.Stat(argument); err == nil && file.Mode().IsRegular() {
-			files[place] = catalog.FileStamp{Sum: sum(argument, file), Modified: file.ModTime()}
+			files[index] = catalog.FileStamp{Sum: sum(argument, file), Modified: file.ModTime()}
 		}
 	}
 	return fmt.Sprint(info.Size(), info.ModTime().UnixNano()), files, nil
