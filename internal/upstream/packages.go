@@ -52,7 +52,7 @@ func writtenVersion(u *profile.Upstream) pin.Package {
 
 // version returns the version at which the target starts, or the zero value if that is unknown.
 func (p *packages) version(t *Target) pin.Package {
-	if _, held := t.held(); held != (pin.Package{}) {
+	if held := t.heldVersion(); held != (pin.Package{}) {
 		return held
 	}
 	if written := writtenVersion(t.Entry.Upstream); written != (pin.Package{}) {
@@ -85,7 +85,7 @@ func (p *packages) called(t *Target) {
 		return
 	}
 	p.checked.mark(name)
-	if _, held := t.held(); held != (pin.Package{}) { // even installing a newer version may run its code
+	if held := t.heldVersion(); held != (pin.Package{}) { // even installing a newer version may run its code
 		return
 	}
 	p.manager.jobs.start(t.Entry.Key, t.Entry.Key+" renewal", func(ctx context.Context) error {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -44,13 +43,13 @@ func Review(ctx context.Context, b *Binding, shell mcp.Client, q control.PinQuer
 		return nil, err
 	}
 	r := &review{PinQuery: q, owner: b.owner, target: t, shell: shell, progress: progress}
-	_, heldBefore := t.held()
+	heldBefore := t.heldVersion()
 	version := heldBefore
 	if q.Update || q.Pin && version == (pin.Package{}) {
 		if version, err = r.chooseVersion(ctx, heldBefore); err != nil {
 			return nil, err
 		}
-		r.target, r.tentative = t.holding(version), q.Update && version != b.owner.manager.packages.version(t)
+		r.target, r.tentative = t.pinnedAt(version), q.Update && version != b.owner.manager.packages.version(t)
 	}
 	store := b.owner.manager.pins.seen
 	observations, err := r.listForAll(ctx, store.Load(t.config.Profile, t.Entry.Upstream).Clients())
@@ -74,14 +73,6 @@ func Review(ctx context.Context, b *Binding, shell mcp.Client, q control.PinQuer
 
 func (r *review) notef(format string, args ...any) {
 	r.notes = append(r.notes, r.target.Entry.Key+" "+fmt.Sprintf(format, args...))
-}
-
-// holding returns the target as it would run if it were pinned at that version.
-func (t *Target) holding(version pin.Package) *Target {
-	held, config, e := *t, *t.config, *t.Entry
-	config.entries, e.Pin = maps.Clone(config.entries), pin.New(pin.Snapshot{Package: version})
-	config.entries[e.Key], held.config, held.Entry = &e, &config, &e
-	return &held
 }
 
 // chooseVersion returns the version to pin. It is zero, with a note, if none can be held.
