@@ -9,7 +9,8 @@ import (
 
 // Response answers a Request. On the socket, any number of responses that hold
 // only Progress may come before the one that ends the exchange. A Progress that
-// ends with a newline is a starting server's output; any other replaces the last.
+// ends with a newline is a starting server's output, or says that the call waits
+// for approval. Any other replaces the last.
 type Response struct {
 	Version  int    `json:"version"`
 	Release  string `json:"release,omitzero"`
@@ -44,7 +45,7 @@ func (r *Response) Warn(lines ...string) {
 	}
 }
 
-// ServerOutput is the notification that gives a `connect` a starting server's output, in the member "text".
+// ServerOutput is the notification that gives a `connect` lines for its stderr, in the member "text".
 const ServerOutput = "sluice/output"
 
 // The JSON-RPC codes for a call whose outcome is unknown, and for one that no server ever got.
@@ -138,7 +139,7 @@ type Status struct {
 	Problems []string `json:"problems"`
 }
 
-// Worker describes one running server process. It is never stored.
+// Worker describes one running server process, or one session with a remote server. It is never stored.
 type Worker struct {
 	Upstream    string `json:"upstream"`
 	PID         int    `json:"pid"`

@@ -117,7 +117,7 @@ type reporter struct {
 // status reports how the command is going, in a line that the next replaces.
 func (r *reporter) status(line string) { _, _ = r.Write([]byte(strings.TrimRight(line, "\n"))) }
 
-// Write takes whole lines that a server prints as it starts.
+// Write takes whole lines: what a server prints as it starts, and what a call waits for.
 func (r *reporter) Write(lines []byte) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

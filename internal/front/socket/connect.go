@@ -91,7 +91,7 @@ func (s *Server) connect(origin broker.Origin, req *control.Request, in *jsonrpc
 	c.running.Wait()
 }
 
-// serverOutput sends `connect` what a server prints as it starts.
+// serverOutput sends `connect` what a server prints as it starts, and what a call waits for.
 type serverOutput struct{ out *jsonrpc.Writer }
 
 func (o serverOutput) Write(text []byte) (int, error) {

@@ -157,7 +157,7 @@ func (i *Instance) Send(m *jsonrpc.Message, _ bool) error {
 	return nil
 }
 
-// Receive implements conn.Transport.
+// Receive implements conn.Stream.
 func (i *Instance) Receive() ([]byte, error) {
 	if line, ok := next(i.out, i.ended); ok {
 		return []byte(line), nil

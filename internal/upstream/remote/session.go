@@ -106,7 +106,7 @@ func (s *session) delete() {
 	if to := s.address.Load(); to.header[headerSession] != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), conn.BriefWait)
 		defer cancel()
-		header := with(to.header, "", "")
+		header := to.header.Clone()
 		header.Del("Content-Type")
 		if response, failure := s.t.endpoint.do(ctx, http.MethodDelete, to.url, header, nil); failure == nil {
 			discard(response)
