@@ -112,10 +112,10 @@ func (p *pins) started(start plan, w *conn.Conn, version pin.Package) {
 	if tools != nil && !start.unrecorded {
 		p.record(p.observation(start, pin.FromStart, version, &w.Hello, tools), start.Target)
 	}
-	if start.place == (pool.Key{}) {
+	if start.poolKey == (pool.Key{}) {
 		return
 	}
-	worker := &startedWorker{start.Target, start.place, tools, version}
+	worker := &startedWorker{start.Target, start.poolKey, tools, version}
 	p.running.Store(w, worker)
 	context.AfterFunc(w.Life(), func() { p.running.Delete(w) })
 	p.retireIfOutdated(worker, p.manager.Config()) // the lock file may have changed while it started

@@ -25,7 +25,7 @@ type plan struct {
 	patient bool
 	output  *conn.Tail
 	dialed  func(conn.Transport) // if set, is told of each process
-	place   pool.Key             // zero unless the worker is for the pool
+	poolKey pool.Key             // zero unless the worker is for the pool
 	// unrecorded keeps what it lists out of what has been seen of the upstream.
 	unrecorded bool
 }
@@ -46,9 +46,9 @@ func (m *Manager) want(c Caller, t *Target, shared bool, client mcp.Client, list
 	p := t.plan(&c, shared, client)
 	client.Probing = false // a later trial is no probe
 	p.patient, p.output = c.Connect && !shared && t.Entry.AgentTimesStart, new(conn.Tail)
-	p.place = t.key(&c, shared)
+	p.poolKey = t.key(&c, shared)
 	return pool.Want{
-		Key: p.place, Environment: t.environment(), Session: c.Label, Agent: c.Agent, Directory: t.launch.Dir,
+		Key: p.poolKey, Environment: t.environment(), Session: c.Label, Agent: c.Agent, Directory: t.launch.Dir,
 		Launch: t.launch, Shell: c.Shell,
 		ListOnly: listOnly, Output: p.output, Stderr: c.Stderr,
 		Start: func(ctx context.Context) (w *conn.Conn, err error) {
