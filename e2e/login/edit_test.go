@@ -46,3 +46,29 @@ func TestA401ThatPointsToNoLoginMayBeForAWrongKey(t *testing.T) {
 		expectFailure(t, echo(e, "--no-daemon"), c.want)
 	}
 }
+
+func TestTheNextUpstreamWithAKeyIsNotShownTheFormerAccountsLists(t *testing.T) {
+	for _, leave := range [][]string{{"remove", "k", "--yes"}, {"rename", "k", "other"}} {
+		t.Run(leave[0], func(t *testing.T) {
+			s, e := loggedIn(t, oauthserver.Options{})
+			expect.OutputContains(t, e.OK("list", "k", "--no-daemon"), "whoami")
+			e.OK(leave...)
+			e.OK("add", "k", s.URL)
+			expectFailure(t, e.Run("list", "k", "--no-daemon"), "sluice login k")
+		})
+	}
+}
+
+func TestAWrapperWaitsForRemoteAndItsListsGoWithTheUndo(t *testing.T) {
+	t.Parallel()
+	s, e := oauthserver.Start(t, oauthserver.Options{}), harness.New(t)
+	e.WriteFile("~/.cursor/mcp.json", `{"mcpServers": {"k": {"command": "npx", "args": ["-y", "mcp-remote", "`+s.URL+`"]}}}`)
+	expect.Exit(t, e.Run("migrate", "--all"), 0, "k: left alone: it runs mcp-remote", "sluice migrate --remote")
+	expect.Exit(t, e.Run("migrate", "--all", "--remote"), 0, "sluice login k")
+	oauthserver.Login(t, e, "k")
+	expect.OutputContains(t, e.OK("list", "k", "--no-daemon"), "whoami")
+
+	e.OK("migrate", "--undo", "--all")
+	e.OK("migrate", "--all", "--remote")
+	expectFailure(t, e.Run("list", "k", "--no-daemon"), "sluice login k")
+}

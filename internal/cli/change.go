@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -87,6 +88,7 @@ func change(cmd *cobra.Command, operation func(*manage.Plan) error) (plan *manag
 	// The login goes before anything is printed, since a closed pipe would end this command.
 	if plan.OldKey != "" && !isDryRun(cmd) {
 		err = moveLogin(auth.Open(plan.Store, plan.Source), plan.OldKey, plan.NewKey)
+		dropCachedLists(plan.Source, plan.OldKey, cmp.Or(plan.NewKey, plan.OldKey))
 	}
 	var lines []string
 	for _, line := range plan.Changes {

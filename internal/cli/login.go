@@ -194,5 +194,6 @@ func (u terminalUser) readAddress(paste func(string) error) error {
 		}
 		notef(u.cmd, "Not taken: %v. Paste the address again:", err)
 	}
+	notef(u.cmd, "The input ended with no address. Waiting for the browser to reach this machine; interrupt to give up.")
 	return nil
 }

@@ -107,6 +107,11 @@ func (m *migration) run(cmd *cobra.Command, files []string) (err error) {
 		return fmt.Errorf("%w\nNo file was changed.", err) //nolint:staticcheck // a report of several lines
 	}
 	m.warn(cmd, plan)
+	for _, f := range plan.Profiles {
+		if !m.dryRun { // now, while the profile is there to say where its cache is
+			dropCachedLists(profile.Source{Path: f.Path, Real: config.RealPath(f.Path)}, f.Dropped...)
+		}
+	}
 	if m.dryRun {
 		err = printLines(cmd, migrationDiff(plan))
 	} else if err = plan.Commit(tx); err == nil {

@@ -33,7 +33,10 @@ func (v *mover) evaluate(src *source, m *move) (reason string) {
 		}
 		wrapperNote = []string{"it still runs mcp-remote: " + reason}
 	case wraps && !v.HTTP:
-		wrapperNote = []string{"it still runs mcp-remote; with --remote, Sluice would reach the server by itself"}
+		if _, reason = m.Remote(); reason == "" { // once it has moved as a command, --remote would pass it over
+			return "it runs mcp-remote for a remote server; `sluice migrate --remote` moves those too"
+		}
+		wrapperNote = []string{"it still runs mcp-remote: " + reason}
 	}
 	if reason = v.evaluateCommand(src, m); reason == "" {
 		m.report.Notes = wrapperNote
