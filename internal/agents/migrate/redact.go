@@ -115,7 +115,7 @@ func (r redactor) redact(src *source, changes []envChange) ([]byte, error) {
 		for _, v := range sorted(c.moved) {
 			path := append(c.EnvPath(), v.Name)
 			if name, isSecret := secretOf(v.Value); isSecret && doc.Root.Get(path...).Scalar() != standIn(name) {
-				edits = append(edits, textedit.Edit{Path: path, Value: textedit.Str(standIn(name))})
+				edits = append(edits, textedit.Edit{Path: path, Value: textedit.Str(standIn(name)), KeepQuotes: true})
 			}
 		}
 	}
