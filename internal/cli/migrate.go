@@ -36,7 +36,7 @@ func newMigrate() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "migrate [FILE...]",
 		Short: "Move your agents' servers into the profile, or back",
-		Long: `Move the stdio servers of Claude Code, Codex, Copilot CLI, Cursor and the other agents
+		Long: `Move the local servers of Claude Code, Codex, Copilot CLI, Cursor and the other agents
 that "sluice agents --help" names into the profile. Each entry keeps its name and runs
 "sluice connect", so tool names and permission rules stay as they are. Every byte
 outside the entries that move stays, and so do secrets unless you give --secrets.
