@@ -160,6 +160,7 @@ func rulePattern(v value) *policy.Pattern {
 func ruleDirectory(v value) string {
 	if strings.ContainsAny(v.text(), "*?") || strings.HasPrefix(v.text(), "$") {
 		v.fail("wildcards and variables are not expanded here; name a directory such as ~/src, which covers all beneath it")
+		return ""
 	}
 	return v.filePath()
 }

@@ -78,7 +78,11 @@ func (v value) entries() []*textedit.Member {
 // only reports each field of a mapping that is not among names.
 func (v value) only(names ...string) {
 	for _, f := range v.entries() {
-		if !slices.Contains(names, f.Name) {
+		switch {
+		case slices.Contains(names, f.Name):
+		case v.path == "" && slices.Contains(UpstreamFields(v.d.src), f.Name):
+			v.d.fail(f.Key.Pos, v.path, "unknown field %s at the top level; put it under one upstream, or under `defaults` for all", quote(f.Name))
+		default:
 			v.d.fail(f.Key.Pos, v.path, "unknown field %s; %s", quote(f.Name), hint(f.Name, names))
 		}
 	}

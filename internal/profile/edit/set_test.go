@@ -51,6 +51,8 @@ func TestSetRenameAndRemoveKeepTheRest(t *testing.T) {
 		{yaml, []change{set("env={B: 2}")}, with(yaml, "A: one", `B: "2"`)},
 		{toml, []change{set("env.A=two", "args=[-p, 80]")}, with(toml, "'one'", `"two"`, "how\n", "how\nargs = [\"-p\", \"80\"]\n")},
 		{toml, []change{set("env={B: 2}")}, with(toml, "\n[targets.a.env]\nA = 'one'", `env = {B = "2"}`)},
+		{toml + "\n[[targets.a.rules]]\naction = 'ask'\n\n[[targets.a.rules]]\naction = 'allow'\n", []change{set("rules=[{action: deny}]")},
+			with(toml, "how\n", "how\nrules = [{action = \"deny\"}]\n")},
 		{yaml, []change{enable(false)}, yaml + "    enabled: false\n"},
 		{yaml, []change{enable(false), enable(false), enable(true)}, yaml},
 		{toml, []change{enable(false), enable(true)}, toml},
@@ -74,7 +76,7 @@ func TestSetRenameAndRemoveKeepTheRest(t *testing.T) {
 		{with(yaml, "a: #", "a: &x #") + "  b: *x\n", []change{set("read_only=true")}, "would reach other entries"},
 	} {
 		src, data, err := profile.Source{Path: "/p.yaml"}, []byte(c.text), error(nil)
-		if c.text == toml {
+		if strings.HasPrefix(c.text, toml) {
 			src.Path = "/p.toml"
 		}
 		for _, change := range c.changes {
