@@ -120,14 +120,14 @@ func (c accountCommand) logout() error {
 	var untold error
 	stored := c.logins.Has(key)
 	if stored {
-		untold = c.tellBroker(control.OpAccount)
+		untold = c.tellBroker(control.OpLogout)
 	}
 	outcome, err := c.logins.Logout(c.Context(), c.upstream, httpenv.From(os.Environ()))
 	if err != nil {
 		return fmt.Errorf("cannot log out of %s: %w", key, err)
 	}
 	if stored && untold == nil {
-		untold = c.tellBroker(control.OpAccount)
+		untold = c.tellBroker(control.OpLogout)
 	}
 	c.warnIfUntold(untold)
 	if !outcome.LoggedIn {

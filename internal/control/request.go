@@ -49,7 +49,7 @@ const (
 	OpQualify Op = "qualify" // fills Verdicts, for Upstream or for all that ask to be shared
 	OpInspect Op = "inspect" // like OpList, but ignores policy and fills Problems
 	OpLogin   Op = "login"   // says that Upstream has a new login; drops its cached lists, and its sessions once their calls are done
-	OpAccount Op = "logout"  // the same for a logout, but the sessions have ended when it is answered
+	OpLogout  Op = "logout"  // the same for a logout, but the sessions have ended when it is answered
 	OpPort    Op = "port"    // is answered with the HTTP listener's descriptor, for the next daemon
 )
 

@@ -32,7 +32,7 @@ func manage(c *command) error {
 		resp.Footprint = upstream.Footprint(upstreams, resp.Workers)
 	case control.OpStderr:
 		resp.Note = upstreams.Pool.Log(c.Upstream).Last(64 << 10)
-	case control.OpAccount:
+	case control.OpLogout:
 		upstreams.Restart(c.Upstream, "")
 		fallthrough
 	case control.OpLogin:
