@@ -10,6 +10,8 @@ import (
 type Glob struct {
 	// Text is as the profile writes it.
 	Text string
+	// Prefix is the upstream's KEY__, if Text begins with it. The glob then also covers a name that lacks it.
+	Prefix string
 	// head and tail are the plain text at its two ends, which settles most names.
 	head, tail string
 	// middle is the rest, in the syntax of path.Match.
@@ -38,6 +40,10 @@ func ParseGlob(text string) (Glob, error) {
 
 // Match reports whether the pattern covers a name.
 func (g *Glob) Match(name string) bool {
+	return g.match(name) || g.Prefix != "" && g.match(g.Prefix+name)
+}
+
+func (g *Glob) match(name string) bool {
 	if g.middle == "" {
 		return name == g.head
 	}

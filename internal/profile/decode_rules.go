@@ -101,6 +101,18 @@ func toolGlob(v value) policy.Glob {
 	return glob
 }
 
+// notePrefixes lets rules name a tool as `sluice tools` prints it. Otherwise such a rule would silently deny nothing.
+func notePrefixes(u *Upstream) {
+	for _, rule := range u.Policy.List {
+		for i := range rule.Tools {
+			glob := &rule.Tools[i]
+			if key, _, found := strings.Cut(glob.Text, "__"); found && (key == u.Key || slices.Contains(u.RenamedFrom, key)) {
+				glob.Prefix = key + "__"
+			}
+		}
+	}
+}
+
 // ruleReason joins the lines of a reason, so that a refusal stays one line.
 func ruleReason(v value) string {
 	text := strings.Join(strings.Fields(v.text()), " ")

@@ -96,6 +96,19 @@ func TestRulesAreDecodedWithTheDefaultsFirst(t *testing.T) {
 	equal(t, "a changed rule needs no restart", changed.ProcessDigest(), p.Upstream("a").ProcessDigest())
 }
 
+func TestARuleMayNameAToolWithItsUpstreamsPrefix(t *testing.T) {
+	p := parseRules(t, yamlSource, top+"  db: {command: x}\n  other: {command: x}\n  files: {command: x, renamed_from: [fs]}\n"+
+		"defaults: {rules: [{tools: [db__query, 'fs__write_*', 'd*x'], action: deny}]}\n")
+	for call, want := range map[string]policy.Action{
+		"db query": policy.Deny, "db db__query": policy.Deny, "files write_file": policy.Deny,
+		"other query": policy.Allow, "db write_file": policy.Allow, "db fix": policy.Allow,
+	} {
+		key, tool, _ := strings.Cut(call, " ")
+		d, _ := p.Upstream(key).Policy.Decide(policy.Call{Tool: tool})
+		equal(t, call, d.Action, want)
+	}
+}
+
 func TestFaultyRules(t *testing.T) {
 	for rule, want := range map[string]string{
 		`‸deny`:                           "each rule is a mapping",

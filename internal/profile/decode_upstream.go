@@ -61,6 +61,7 @@ func (e entry) upstream(key *textedit.Member, qualifiers qualifierSet) *Upstream
 			e.own.field("renamed_from").fail("%v", err)
 		}
 	}
+	notePrefixes(u)
 	shareable := e.field("shareable").flag(false)
 	if e.isRemote() {
 		// Any server on HTTP has to take requests side by side.
