@@ -37,11 +37,11 @@ defaults:
   rules: [{tools: ["only_*"], action: ask}]
 upstreams:
   a: {command: "{{fault}}", args: [-tools-file, "{{work}}/tools"]}
-  b: {command: "{{fault}}", rules: [{tools: [whoami, b__whoami], action: deny}]}
+  b: {command: "{{fault}}", rules: [{tools: [whoami, b__whoami, who_am_i], action: deny}]}
 `))
 	for _, args := range [][]string{{"doctor"}, {"doctor", "b"}} {
-		said := expect.Exit(t, e.Run(args...), 0, `b: warning: "b__whoami" in rule 2 matches no tool`).Stderr
-		expect.OutputLacks(t, said, "only_", `"whoami"`)
+		said := expect.Exit(t, e.Run(args...), 0, `b: warning: "who_am_i" in rule 2 matches no tool`).Stderr
+		expect.OutputLacks(t, said, "only_", `whoami"`)
 	}
 }
 

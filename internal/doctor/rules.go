@@ -43,7 +43,7 @@ func (r *Report) AddUnmatchedRules(p *profile.Profile) {
 			for _, glob := range rule.Tools {
 				if !mayMatch[glob.Text] {
 					d.Findings = append(d.Findings, warning(UnknownTool, fmt.Sprintf("%q in rule %d matches no tool", glob.Text, i+1),
-						"write the name as `sluice list UPSTREAM` shows it, with no prefix, unless the rule is meant for tools to come"))
+						"write the name as `sluice list UPSTREAM` shows it, unless the rule is meant for tools to come"))
 				}
 			}
 			for _, c := range rule.Arguments {
