@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	"sluice/internal/httpenv"
 	"sluice/internal/profile"
@@ -23,6 +24,8 @@ type bearer struct {
 	remote    *profile.Remote
 	ownHeader bool // the profile gives an Authorization header
 	refresher refresher
+	// onlyPosts is set once the server has refused even a new token for a stream or a DELETE. It may still take calls.
+	onlyPosts atomic.Bool
 }
 
 func (b *bearer) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -55,9 +58,10 @@ func (b *bearer) RoundTrip(req *http.Request) (*http.Response, error) {
 		if resp.StatusCode == http.StatusForbidden {
 			return nil, b.needsLogin(req.Context(), token, d, b.scopeError(d.StepUp))
 		}
-		if renewals == maxRenewals {
+		if renewals == maxRenewals || req.Method != http.MethodPost && b.onlyPosts.Load() {
 			err := &LoginError{b.refresher.account.key, "the server refuses even a new token"}
-			if req.Method != http.MethodPost { // a server may refuse every stream or DELETE, and still take calls
+			if req.Method != http.MethodPost {
+				b.onlyPosts.Store(true)
 				return nil, err
 			}
 			return nil, b.needsLogin(req.Context(), token, d, err)

@@ -169,6 +169,19 @@ func TestAServerThatRefusesEveryTokenIsNotAskedForEver(t *testing.T) {
 	f.expectSent("a0+body", "a1+body", "a2+body")
 }
 
+func TestAServerThatRefusesEveryStreamCostsNoRefreshAtEachTry(t *testing.T) {
+	f := newFixture(t, serverURL, rotating(new(atomic.Int32)))
+	f.server.refuseAll = true
+	transport := f.logins.Authorize(f.upstream, (*profile.Endpoint)(f.upstream.Remote), &f.server)
+	for range 3 {
+		req, _ := http.NewRequest(http.MethodGet, serverURL, http.NoBody)
+		if _, err := transport.RoundTrip(req); !isLoginError(err) { //nolint:bodyclose // there is no response
+			t.Errorf("the error is %v", err)
+		}
+	}
+	f.expectSent("a0", "a1", "a2", "a2", "a2")
+}
+
 func TestATokenServesUntilItExpiresIfAnEarlyRefreshFails(t *testing.T) {
 	f := newFixture(t, serverURL, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) })
 	for _, left := range []time.Duration{time.Hour, -time.Second} {
