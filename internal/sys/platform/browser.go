@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -21,7 +22,7 @@ func Browser(link string) (*exec.Cmd, error) {
 	}
 	for _, choice := range choices {
 		// A choice is a program whose path may hold spaces, or else a program with arguments, of which %s is the link.
-		for _, words := range [][]string{{choice}, strings.Fields(choice)} {
+		for _, words := range [][]string{{choice}, splitWords(choice)} {
 			if len(words) == 0 {
 				continue
 			}
@@ -31,7 +32,7 @@ func Browser(link string) (*exec.Cmd, error) {
 			}
 			args := words[1:]
 			if i := slices.IndexFunc(args, func(arg string) bool { return strings.Contains(arg, "%s") }); i >= 0 {
-				args[i] = strings.Replace(strings.Trim(args[i], `"'`), "%s", link, 1)
+				args[i] = strings.Replace(args[i], "%s", link, 1)
 			} else {
 				args = append(args, link)
 			}
@@ -39,4 +40,14 @@ func Browser(link string) (*exec.Cmd, error) {
 		}
 	}
 	return nil, errors.New("none was found, and $BROWSER names none that exists")
+}
+
+// splitWords splits at the spaces outside quotes, and drops the quotes. It expands nothing.
+func splitWords(command string) (words []string) {
+	const quoted = `"([^"]*)"|'([^']*)'`
+	quotes := regexp.MustCompile(quoted)
+	for _, word := range regexp.MustCompile(`(?:`+quoted+`|\S)+`).FindAllString(command, -1) {
+		words = append(words, quotes.ReplaceAllString(word, "$1$2"))
+	}
+	return words
 }
