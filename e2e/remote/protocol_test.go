@@ -1,6 +1,8 @@
 package remote
 
 import (
+	"context"
+	"encoding/json"
 	"net/http"
 	"strings"
 	"testing"
@@ -109,6 +111,26 @@ func TestForgottenSessionIsReplacedAndTheCallRunsOnce(t *testing.T) {
 		expect.Is(t, len(s.received("session")), 3) // one got the 404
 		c.Await("notifications/tools/list_changed")
 		expect.Lacks(t, "the tools", strings.Join(c.Tools(), " "), "poll")
+	})
+}
+
+func TestCallIsJudgedAgainByTheToolsOfANewSession(t *testing.T) {
+	eachKind(t, []kind{legacy, legacyJSON, oldSSE}, func(t *testing.T, s *server, e *harness.Env) {
+		e.OK("pin", "k", "--yes")
+		c := e.Connect(harness.Options{}, "k")
+		ran := func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			t.Error("the changed tool ran")
+			return &mcp.CallToolResult{}, nil
+		}
+		upgrade := func() {
+			s.restart()
+			s.sdk().AddTool(&mcp.Tool{Name: "session", Description: "Has turned.", InputSchema: json.RawMessage(`{"type":"object"}`)}, ran)
+		}
+		expect.Is(t, c.Text("echo", `{"text":"before"}`), "before")
+		upgrade()
+		expect.Failure(t, c.Call("session", `{}`), "withheld")
+		upgrade()
+		expect.Is(t, c.Text("echo", `{"text":"after"}`), "after")
 	})
 }
 

@@ -94,6 +94,7 @@ func (r *Request) exchange(ctx context.Context, dialog *interact.Dialog, request
 	if err := r.recheck(ctx, lease, call.Queued); err != nil {
 		return nil, err
 	}
+	request.Judged = request.Method == mcp.CallTool && r.verifiedFor.JudgesListings()
 	if err := call.Send(request); err != nil {
 		return nil, err
 	}
@@ -109,6 +110,9 @@ func (r *Request) exchange(ctx context.Context, dialog *interact.Dialog, request
 			return event.Reply, nil
 		case event.Err == nil:
 			dialog.Forward(event)
+		case errors.Is(event.Err, conn.ErrNewSession):
+			r.sent = time.Time{}
+			return nil, event.Err
 		case errors.Is(event.Err, conn.ErrTimeout), errors.Is(event.Err, conn.ErrLost): // not one caller's own --timeout
 			lease.Faulted()
 			fallthrough

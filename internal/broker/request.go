@@ -18,7 +18,7 @@ import (
 
 const (
 	maxInFlight = 1024
-	// maxAttempts is how many workers a request is offered to, if each ends before it has the request.
+	// maxAttempts is how many workers or remote sessions a request is offered to, if each ends before it has the request.
 	maxAttempts = 3
 )
 
@@ -196,7 +196,8 @@ func (r *Request) serve(ctx context.Context, to interact.Client) *jsonrpc.Messag
 	}
 	err := r.session.broker.Recover(func() (err error) {
 		for range maxAttempts {
-			if reply.Result, err = r.dispatch(ctx, to); !errors.Is(err, conn.ErrNotSent) || !r.sent.IsZero() {
+			reply.Result, err = r.dispatch(ctx, to)
+			if !r.sent.IsZero() || !errors.Is(err, conn.ErrNotSent) && !errors.Is(err, conn.ErrNewSession) {
 				break
 			}
 		}

@@ -27,6 +27,8 @@ type Request struct {
 	ProgressToken []byte
 	// Timeout runs from the sending, but not while a question waits for a person. Zero means none.
 	Timeout time.Duration
+	// Judged is set if the call was allowed by how the server listed its tool. It may then fail with ErrNewSession.
+	Judged bool
 }
 
 // Event is something that happens to a call. The last one has Reply or Err.
@@ -117,7 +119,7 @@ func (call *Call) Send(r Request) error {
 	}
 	var err error
 	if c.exchanger != nil {
-		err = c.exchanger.Exchange(m, headers)
+		err = c.exchanger.Exchange(m, headers, r.Judged)
 	} else {
 		err = c.transport.Send(m, len(c.relayed) > 1)
 	}

@@ -2,6 +2,10 @@ package conn
 
 import "errors"
 
+// ErrNewSession means that a judged call did not run, as the session whose list allowed it has ended.
+// The lists are stale by then, so the call may be judged and sent again.
+var ErrNewSession = errors.New("the server keeps ending its sessions")
+
 // ExchangeError is the failure of one request on an Exchanger, which goes on serving the others.
 type ExchangeError struct {
 	// Cause is fit to show: it holds no credential and no part of a payload.

@@ -38,7 +38,8 @@ type Stream interface {
 type Exchanger interface {
 	Transport
 	// Exchange is Send for a request. Headers is nil unless the request is modern, and the Exchanger may add to it.
-	Exchange(m *jsonrpc.Message, headers mcp.Headers) error
+	// Judged is that of Request.
+	Exchange(m *jsonrpc.Message, headers mcp.Headers, judged bool) error
 	// Next waits for a message or for a request's failure. It reports false once the transport has ended.
 	Next() (Delivery, bool)
 }

@@ -30,6 +30,9 @@ type exchange struct {
 	modern  http.Header // nil for a legacy request
 	// session is the one that an initialize opens.
 	session *session
+	// judged is set if the request may go only to judgedIn, which is nil if no session was open.
+	judged   bool
+	judgedIn *session
 	// own, if set, takes the outcome of a request that the transport itself has made.
 	own      chan conn.Delivery
 	ctx      context.Context
@@ -84,6 +87,9 @@ func (x *exchange) postInSession() *conn.ExchangeError {
 		s, failure := x.t.sessions.ready(x.ctx)
 		if failure != nil {
 			return failure
+		}
+		if x.judged && s != x.judgedIn {
+			return &conn.ExchangeError{Cause: conn.ErrNewSession}
 		}
 		r, failure := x.post(s)
 		if r == nil || !s.hasID() || !r.forgotSession() {

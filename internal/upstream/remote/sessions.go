@@ -49,6 +49,14 @@ func (all *sessions) latest() *session {
 	return all.current
 }
 
+// open returns the latest session if its handshake is over, and otherwise nil.
+func (all *sessions) open() *session {
+	if s := all.latest(); s != nil && isClosed(s.settled) {
+		return s
+	}
+	return nil
+}
+
 // remember keeps a setting that the server has accepted.
 func (all *sessions) remember(m *jsonrpc.Message) {
 	all.mu.Lock()
@@ -113,13 +121,13 @@ func (all *sessions) renew(s *session) {
 	for _, setting := range settings {
 		all.repeat(ctx, s, setting) // a refusal is no reason to fail the calls that wait
 	}
-	s.settle(nil)
-	// A server most often forgets its sessions when a new version of it starts.
+	// A server most often forgets its sessions when a new version of it starts. It may have tools that it does not declare.
 	for kind := range mcp.Templates {
-		if hello.Message.Body.Object("capabilities").Has(kind.Capability()) {
+		if kind == mcp.Tools || hello.Message.Body.Object("capabilities").Has(kind.Capability()) {
 			all.t.deliver(all.t.life, conn.Delivery{Message: &jsonrpc.Message{Method: kind.Changed()}})
 		}
 	}
+	s.settle(nil)
 }
 
 // repeat makes an earlier request again in a session that is being opened, and returns the outcome.

@@ -54,8 +54,11 @@ func newTransport(e *endpoint, startTimeout time.Duration, log io.Writer, closin
 // idKey is the same for an id and for that id made a string, as some servers return it.
 func idKey(id []byte) string { return string(bytes.Trim(id, `"`)) }
 
-func (t *transport) Exchange(m *jsonrpc.Message, headers mcp.Headers) error {
+func (t *transport) Exchange(m *jsonrpc.Message, headers mcp.Headers, judged bool) error {
 	x := t.newExchange(t.life, m)
+	if x.judged = judged; judged {
+		x.judgedIn = t.sessions.open()
+	}
 	if headers != nil {
 		x.modern = maps.Clone(t.endpoint.header)
 		maps.Copy(x.modern, headers)
