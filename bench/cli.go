@@ -35,8 +35,10 @@ func measureCLI(bm *benchmark) error {
 	}
 	for _, load := range workloads() {
 		shells := []shell{sluiceShell(sluiceSocket, false), sluiceShell(sluiceBridge, true)}
+		rounds, round := 7, batch{1, fullOrQuick(bm, 200*time.Millisecond, 60*time.Millisecond)}
 		if load.name == loadSmall {
 			shells = append([]shell{emptyShell}, shells...)
+			rounds, round = 41, batch{1, shortRound}
 		}
 		if bm.parts[partPeers] {
 			shells = append(shells, mcporterShell)
@@ -48,11 +50,10 @@ func measureCLI(bm *benchmark) error {
 					return trial{}, err
 				}
 				timed := func() (time.Duration, error) { return sh.run(b, servers[0], load.next()) }
-				round := batch{1, fullOrQuick(bm, 200*time.Millisecond, 60*time.Millisecond)}
 				return latency(batch{2, round.time}, round, timed, func() error { return sh.stop(b) })
 			}})
 		}
-		if err := bm.compare(cliCase(load.name), fullOrQuick(bm, 7, 5), candidates); err != nil {
+		if err := bm.compare(cliCase(load.name), fullOrQuick(bm, rounds, 5), candidates); err != nil {
 			return err
 		}
 	}
