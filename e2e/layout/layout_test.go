@@ -13,7 +13,8 @@ import (
 
 // layoutRows lists the packages under internal/. Each imports only from rows above its own.
 var layoutRows = []string{
-	"sys/tuning sys/platform sys/nofollow sys/watch sys/inherit",
+	"sys/platform",
+	"sys/tuning sys/nofollow sys/watch sys/inherit",
 	"version text/suggest text/termtext protocol/jsonrpc sys/proc sys/ipc sys/privfile sys/wsl pkgcmd",
 	"policy secret textedit known connectlog",
 	"control profile protocol/mcp audit tools/tooldoc",

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -221,5 +222,12 @@ func BenchmarkWrite(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		l.Write(r)
+	}
+}
+
+func TestALargeResultIsHashedWhole(t *testing.T) {
+	result := []byte(strings.Repeat("0123456789", 300_000))
+	if got, want := hash(result), sha256.Sum256(result); got != want {
+		t.Errorf("got %x, want %x", got, want)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"sluice/internal/sys/tuning"
 	"sluice/internal/text/termtext"
 )
 
@@ -108,7 +109,7 @@ func (r *Record) appendLine(b []byte) []byte {
 	if len(r.Result) == 0 {
 		b = append(b, `,"result_bytes":null,"result_sha256":null`...)
 	} else {
-		sum := sha256.Sum256(r.Result)
+		sum := hash(r.Result)
 		b = strconv.AppendInt(append(b, `,"result_bytes":`...), int64(len(r.Result)), 10)
 		b = append(hex.AppendEncode(append(b, `,"result_sha256":"`...), sum[:]), '"')
 	}
@@ -116,6 +117,15 @@ func (r *Record) appendLine(b []byte) []byte {
 	b = appendName(b, "target", r.Upstream)
 	b = appendName(b, "status", string(r.Outcome))
 	return append(b, "}\n"...)
+}
+
+func hash(result []byte) (sum [sha256.Size]byte) {
+	h := sha256.New()
+	for piece := range tuning.Pieces(result) {
+		h.Write(piece)
+	}
+	h.Sum(sum[:0])
+	return sum
 }
 
 func appendStart(b []byte, t time.Time) []byte {

@@ -10,6 +10,7 @@ import (
 	"sluice/internal/policy"
 	"sluice/internal/protocol/jsonrpc"
 	"sluice/internal/protocol/mcp"
+	"sluice/internal/sys/tuning"
 	"sluice/internal/upstream/pool"
 )
 
@@ -48,6 +49,7 @@ func (b *Broker) Record(op audit.Operation, transport audit.Transport, agent str
 // recordCall logs a tool call before its reply is sent. If the client is to repeat
 // the call with answers, the audit line waits for the last round.
 func recordCall(s *Session, o Outcome, request, reply *jsonrpc.Message) {
+	tuning.CallEnded(request.Size() + reply.Size())
 	if payloads := s.broker.payloads.Load(); payloads != nil && o.valid {
 		payloads.Write(audit.Payload{
 			Agent: s.Agent, Tool: o.Upstream + view.Separator + o.Name, Duration: time.Since(o.Began),

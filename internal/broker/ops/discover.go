@@ -13,6 +13,7 @@ import (
 	"sluice/internal/control"
 	"sluice/internal/failure"
 	"sluice/internal/protocol/mcp"
+	"sluice/internal/sys/tuning"
 	"sluice/internal/tools/search"
 	"sluice/internal/upstream"
 )
@@ -135,8 +136,10 @@ func (c *command) search(ctx context.Context, v *view.View, results []upstream.R
 	var (
 		tools        search.Catalog
 		hits, broken []control.Listing
+		pacer        tuning.Pacer
 	)
 	for _, r := range results {
+		pacer.Step()
 		if r.Err != nil {
 			broken = append(broken, c.listing(v, r))
 			continue

@@ -185,12 +185,12 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	case r.ContentLength < 0:
 		return io.ReadAll(http.MaxBytesReader(w, r.Body, jsonrpc.MaxMessage))
 	}
-	if r.ContentLength > 2<<20 {
+	if r.ContentLength >= tuning.Large {
 		defer tuning.HeavyWork()()
 	}
-	body := make([]byte, r.ContentLength)
-	_, err := io.ReadFull(r.Body, body)
-	return body, err
+	body := tuning.Grow(nil, int(r.ContentLength))
+	n, err := io.ReadFull(r.Body, body[:r.ContentLength])
+	return body[:n], err
 }
 
 func (s *Server) postBatch(w http.ResponseWriter, r *http.Request, body []byte) {

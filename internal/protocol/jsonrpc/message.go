@@ -91,7 +91,7 @@ func LeadingID(members []byte) (id, rest []byte) {
 // oneLine removes line breaks from a payload. A receiver would otherwise read a line
 // inside it as a separate message, which no policy has checked.
 func oneLine(payload []byte) []byte {
-	if tuning.Contains(payload, '\n') || tuning.Contains(payload, '\r') {
+	if tuning.ContainsLineBreak(payload) {
 		payload = bytes.Clone(payload)
 		replaceLineBreaks(payload)
 	}

@@ -167,7 +167,7 @@ func (o Object) rewrite(values [][]byte, added []Edit) []byte {
 	if len(o.Members) > 0 {
 		done = o.Members[0].start
 	}
-	out, empty := append(make([]byte, 0, size), o.Raw[:done]...), true
+	out, empty := tuning.Grow(o.Raw[:done], size), true
 	for i, m := range o.Members {
 		if len(values[i]) > 0 {
 			if empty {

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"io"
+
+	"sluice/internal/sys/tuning"
 )
 
 // IsBatch reports whether data begins as an array.
@@ -129,13 +131,15 @@ func (m *Message) keepOnePayload() *Message {
 // replaceLineBreaks puts JSON on one line, as stdio and event streams need. That is
 // safe because valid JSON has line breaks only between tokens.
 func replaceLineBreaks(data []byte) {
-	for _, c := range []byte{'\n', '\r'} {
-		for rest := data; ; {
-			i := bytes.IndexByte(rest, c)
-			if i < 0 {
-				break
+	for piece := range tuning.Pieces(data) {
+		for _, c := range []byte{'\n', '\r'} {
+			for rest := piece; ; {
+				i := bytes.IndexByte(rest, c)
+				if i < 0 {
+					break
+				}
+				rest[i], rest = ' ', rest[i+1:]
 			}
-			rest[i], rest = ' ', rest[i+1:]
 		}
 	}
 }

@@ -97,7 +97,7 @@ func (r *Reader) fill() {
 		r.buf, r.large = r.small[:copy(r.small, r.buf)], false
 	case held == cap(r.buf):
 		size := min(max(4*held, r.sizeHint+smallBuffer), r.limit+smallBuffer)
-		r.buf, r.large = tuning.Append(make([]byte, 0, size), r.buf), true
+		r.buf, r.large = tuning.Grow(r.buf, size), true
 	}
 	n, err := r.in.Read(r.buf[len(r.buf):cap(r.buf)])
 	r.buf, r.err = r.buf[:len(r.buf)+n], err

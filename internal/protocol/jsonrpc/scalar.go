@@ -50,8 +50,11 @@ func (s *scanner) skipNumber() error {
 
 func (s *scanner) skipString() error {
 	for s.at++; ; {
-		s.at = skipPlain(s.data, s.at)
+		s.at = skipPlain(s.data[:s.pieceEnd], s.at)
 		switch {
+		case s.at >= s.pieceEnd && s.pieceEnd < len(s.data):
+			s.nextPiece()
+			continue
 		case s.at+1 < len(s.data) && s.data[s.at] == '\\':
 			s.at++
 		case s.skipByte(`"`):

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"sluice/internal/sys/tuning"
 )
 
 var errSyntax = errors.New("not JSON")
@@ -21,6 +23,16 @@ type scanner struct {
 	data  []byte
 	at    int
 	depth int
+	// pieceEnd is how far a string is read before nextPiece is called.
+	pieceEnd int
+	pacer    tuning.Pacer
+}
+
+// nextPiece paces the reading of a large message.
+func (s *scanner) nextPiece() {
+	if s.pieceEnd = min(len(s.data), s.at+tuning.Piece); len(s.data) >= tuning.Large {
+		s.pacer.Step()
+	}
 }
 
 // peek skips white space, and returns the next byte or 0.

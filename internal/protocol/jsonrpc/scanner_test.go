@@ -3,9 +3,12 @@ package jsonrpc
 import (
 	"bytes"
 	"errors"
+	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"sluice/internal/sys/tuning"
 )
 
 func agreesWithJSONText(t *testing.T, data []byte) {
@@ -38,6 +41,14 @@ func TestScannerJudgesEveryPairOfBytesInAString(t *testing.T) {
 			data := []byte(`"nnnnnnnnnnnnnnnnnn"`)
 			data[at], data[at+1] = byte(pair>>8), byte(pair)
 			agreesWithJSONText(t, data)
+		}
+	}
+}
+
+func TestScannerJudgesAStringAcrossTheEndOfAPiece(t *testing.T) {
+	for _, ending := range []string{`"]`, `\""]`, `\\","b"]`, `\u00e9"]`, `\u00"]`, `\x"]`, "\n\"]", `\`, `abc`, ""} {
+		for length := tuning.Piece - 8; length <= tuning.Piece+2; length++ {
+			agreesWithJSONText(t, []byte(`["`+strings.Repeat("a", length)+ending))
 		}
 	}
 }

@@ -30,7 +30,7 @@ func relaxTimers() {
 	}
 }
 
-// UsualTimers has the processes that this goroutine starts, until done is called, inherit none of the daemon's timer slack.
+// UsualTimers removes the daemon's timer slack from this goroutine, and from the processes that it starts, until done is called.
 func UsualTimers() (done func()) {
 	usual := usualSlack.Load()
 	if usual == 0 {

@@ -49,7 +49,7 @@ func Input(f *os.File) io.Reader {
 		waiter.Close()
 		return f // epoll refuses a regular file
 	}
-	return &stream{raw, func(set uintptr, p []byte) (int, error) {
+	return &stream{raw: raw, read: func(set uintptr, p []byte) (int, error) {
 		var event unix.EpollEvent
 		switch ready, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, set, uintptr(unsafe.Pointer(&event)), 1, 0, 0, 0); {
 		case errno != 0:

@@ -14,13 +14,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// heavyBuffer is the size of a read buffer that only a large message needs.
-const heavyBuffer = 2 << 20
-
 // stream is a pipe or socket in non-blocking mode.
 type stream struct {
-	raw  syscall.RawConn
-	read func(fd uintptr, p []byte) (int, error)
+	raw   syscall.RawConn
+	read  func(fd uintptr, p []byte) (int, error)
+	reads Pacer
 }
 
 // Stream returns a faster reader and writer of c, to which c's deadlines and Close
@@ -31,7 +29,7 @@ type stream struct {
 func Stream(c io.ReadWriter) io.ReadWriter {
 	if conn, ok := c.(syscall.Conn); ok {
 		if raw, err := conn.SyscallConn(); err == nil && neverBlocks(raw) {
-			return &stream{raw, read}
+			return &stream{raw: raw, read: read}
 		}
 	}
 	return c
@@ -49,8 +47,8 @@ func neverBlocks(raw syscall.RawConn) (ok bool) {
 
 // TryWrite writes as much of the parts as w takes without waiting, which is nothing unless Stream made w.
 func TryWrite(w io.Writer, parts [][]byte) (written int, failure error) {
-	if i := slices.IndexFunc(parts, func(part []byte) bool { return len(part) > piece }); i >= 0 {
-		parts = append(parts[:i:i], parts[i][:piece])
+	if i := slices.IndexFunc(parts, func(part []byte) bool { return len(part) > Piece }); i >= 0 {
+		parts = append(parts[:i:i], parts[i][:Piece])
 	}
 	s, ok := w.(*stream)
 	if !ok {
@@ -67,6 +65,10 @@ func TryWrite(w io.Writer, parts [][]byte) (written int, failure error) {
 }
 
 func (s *stream) Read(p []byte) (n int, failure error) {
+	large := len(p) >= Large
+	if large {
+		p = p[:Piece]
+	}
 	err := s.raw.Read(func(fd uintptr) bool {
 		for failure = syscall.EINTR; errors.Is(failure, syscall.EINTR); {
 			n, failure = s.read(fd, p)
@@ -80,9 +82,10 @@ func (s *stream) Read(p []byte) (n int, failure error) {
 		return 0, &net.OpError{Op: "read", Err: os.NewSyscallError("read", failure)}
 	case n == 0 && len(p) > 0:
 		return 0, io.EOF
-	case len(p) >= heavyBuffer && n >= 4096: // a small read may only be reusing a large buffer
+	case large && n >= 4096: // a small read may only be reusing a large buffer
 		HeavyWork()() // the processors stay for a few seconds, which covers parsing and relaying the message
 		keepPolling()
+		s.reads.Step()
 	}
 	return n, nil
 }
@@ -93,14 +96,17 @@ func (s *stream) Read(p []byte) (n int, failure error) {
 func keepPolling() { Yield() }
 
 func (s *stream) Write(p []byte) (written int, failure error) {
+	var pacer Pacer
 	err := s.raw.Write(func(fd uintptr) bool {
-		if len(p)-written >= heavyBuffer {
+		if len(p)-written >= Large {
 			keepPolling()
 		}
 		for failure = nil; written < len(p) && (failure == nil || errors.Is(failure, syscall.EINTR)); {
 			var n int
-			n, failure = writev(fd, [][]byte{p[written:min(len(p), written+piece)]})
-			written += n
+			n, failure = writev(fd, [][]byte{p[written:min(len(p), written+Piece)]})
+			if written += n; len(p) >= Large {
+				pacer.Step()
+			}
 		}
 		return !errors.Is(failure, syscall.EAGAIN)
 	})

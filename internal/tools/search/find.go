@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"sluice/internal/sys/tuning"
 )
 
 const (
@@ -36,6 +38,7 @@ func (x *Index) Find(query string, limit int) []int {
 	space := newScratch(len(x.tools))
 	defer scratches.Put(space)
 	scores, matched, covered := x.scoreWords(query, space)
+	space.pacer.Step()
 	named := x.named(covered)
 
 	asName, wanted := strings.Join(words, ""), queryEffect(words)
@@ -83,13 +86,14 @@ func (e *entry) adjust(score, coverage float64, wanted effect, named []bool) flo
 type scratch struct {
 	scores, direct, suggested []float64
 	matched                   []bool
+	pacer                     tuning.Pacer
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 func newScratch(tools int) *scratch {
 	s := scratches.Get().(*scratch)
-	*s = scratch{zeroed(s.scores, tools), zeroed(s.direct, tools), zeroed(s.suggested, tools), zeroed(s.matched, tools)}
+	*s = scratch{zeroed(s.scores, tools), zeroed(s.direct, tools), zeroed(s.suggested, tools), zeroed(s.matched, tools), tuning.Pacer{}}
 	return s
 }
 
@@ -105,6 +109,7 @@ func (x *Index) scoreWords(query string, space *scratch) (scores []float64, matc
 	direct, suggested := space.direct, space.suggested
 	bestInUpstream := make([]float64, x.upstreams)
 	for _, c := range x.concepts(query) {
+		space.pacer.Step()
 		for _, v := range c.variants {
 			covered[v.term] = max(covered[v.term], v.weight)
 		}

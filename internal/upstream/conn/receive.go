@@ -16,7 +16,7 @@ const (
 	// lateLogs is how long a cancelled call may still be the source of a shared server's logs.
 	lateLogs = 10 * time.Minute
 	// floodLimit is how many messages that answer no call are read without a pause.
-	floodLimit = 128
+	floodLimit = 64
 )
 
 func (c *Conn) receiveAll() {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"sluice/internal/protocol/jsonrpc"
+	"sluice/internal/sys/tuning"
 )
 
 const (
@@ -145,7 +146,7 @@ func (r *eventReader) makeRoom(d *draft, need, likely int) error {
 	if err := r.grow(size); err != nil {
 		return err
 	}
-	d.text = append(make([]byte, 0, size), d.text...)
+	d.text = tuning.Grow(d.text, size)
 	return nil
 }
 

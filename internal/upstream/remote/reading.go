@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"sluice/internal/protocol/jsonrpc"
+	"sluice/internal/sys/tuning"
 	"sluice/internal/upstream/conn"
 )
 
@@ -58,7 +59,7 @@ func (r *reading) body(response *http.Response) error {
 		if err := r.grow(size); err != nil {
 			return err
 		}
-		for text = append(make([]byte, 0, size), text...); len(text) < size; {
+		for text = tuning.Grow(text, size); len(text) < size; {
 			n, err := response.Body.Read(text[len(text):size])
 			switch text = text[:len(text)+n]; {
 			case len(text) > jsonrpc.MaxMessage:
