@@ -75,7 +75,8 @@ type List struct {
 	// Expires is when a modern server's ttlMs runs out. It is zero if unknown.
 	Expires time.Time
 
-	byName map[string]*Item
+	byName   map[string]*Item
+	original *List // this keeps it in lists
 }
 
 // Item is a tool, prompt, resource or template.
@@ -104,8 +105,7 @@ type Hints = struct{ ReadOnly, Destructive, Writes bool }
 // itemSeed is random, so that a server cannot arrange a collision.
 var itemSeed = maphash.MakeSeed()
 
-// NewList indexes a server's items, leaving out those with a missing or repeated name.
-func NewList(kind Kind, raw [][]byte) *List {
+func indexList(kind Kind, raw [][]byte) *List {
 	l := &List{Raw: raw, byName: make(map[string]*Item, len(raw))}
 	for i, text := range raw {
 		item := &Item{Definition: jsonrpc.Split(text), Hash: maphash.Bytes(itemSeed, text)}
