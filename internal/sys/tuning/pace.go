@@ -25,6 +25,7 @@ var (
 
 // CallEnded notes a call, by the size of its request and reply together.
 func CallEnded(size int) {
+	countCall()
 	if size < Large {
 		paceUntil.Store(int64(time.Since(started) + paceFor))
 	}

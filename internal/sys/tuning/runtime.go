@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -53,8 +54,30 @@ var releaseTimer = sync.OnceValue(func() *time.Timer { return time.AfterFunc(rel
 // Yield lets the goroutines that are ready run first, so that the caller can write their output with its own.
 func Yield() { runtime.Gosched() }
 
-// Adjust returns to one processor if there has been no heavy work since its last call. The daemon calls it every few seconds.
+const (
+	// busyCalls is how many calls between two of Adjust make the daemon busy.
+	busyCalls   = 2000
+	ballastSize = 12 << 20
+)
+
+var (
+	calls atomic.Int64
+	// ballast is unused memory that a busy daemon holds. It would otherwise collect its small heap every few hundred calls.
+	ballast atomic.Pointer[[ballastSize]byte]
+)
+
+func countCall() {
+	if calls.Add(1) == busyCalls && ballast.Load() == nil {
+		ballast.Store(new([ballastSize]byte))
+	}
+}
+
+// Adjust returns to one processor if there has been no heavy work since its last call, and
+// drops the ballast if there have been few calls. The daemon calls it every few seconds.
 func Adjust() {
+	if calls.Swap(0) < busyCalls && ballast.Swap(nil) != nil {
+		releaseTimer().Reset(releaseAfter)
+	}
 	processors.Lock()
 	defer processors.Unlock()
 	if !processors.recent && processors.heavy == 0 {

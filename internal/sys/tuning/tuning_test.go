@@ -122,3 +122,17 @@ func TestHeavyWorkHasMoreProcessorsUntilItHasEnded(t *testing.T) {
 		t.Errorf("%d processors during the work, and %d after", during, after)
 	}
 }
+
+func TestOnlyABusyDaemonHoldsBallast(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	Adjust()
+	for _, count := range []int{busyCalls - 1, busyCalls, busyCalls + 1, 1} {
+		for range count {
+			countCall()
+		}
+		Adjust()
+		if held := ballast.Load() != nil; held != (count >= busyCalls) {
+			t.Errorf("after %d calls, held is %v", count, held)
+		}
+	}
+}
