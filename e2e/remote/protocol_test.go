@@ -118,7 +118,7 @@ func TestCallIsJudgedAgainByTheToolsOfANewSession(t *testing.T) {
 	eachKind(t, []kind{legacy, legacyJSON, oldSSE}, func(t *testing.T, s *server, e *harness.Env) {
 		e.OK("pin", "k", "--yes")
 		c := e.Connect(harness.Options{}, "k")
-		ran := func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		var ran mcp.ToolHandler = func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			t.Error("the changed tool ran")
 			return &mcp.CallToolResult{}, nil
 		}
