@@ -23,24 +23,35 @@ func openAppender(dir, path string) (*appender, error) {
 	if err := privfile.Dir(dir); err != nil {
 		return nil, err
 	}
+	torn := isTorn(path) // first, so that one free descriptor is enough
 	file, err := privfile.OpenAppend(path)
 	if err != nil {
 		return nil, err
 	}
 	a := &appender{file: file}
-	a.torn = a.inPlace() && a.size > 0 && !endsLine(path, a.size)
+	a.torn = a.inPlace() && a.size > 0 && torn
 	return a, nil
 }
 
-func endsLine(path string, size int64) bool {
+// isTorn reports whether the file is seen to end in a line that nobody is still writing.
+func isTorn(path string) bool {
+	before, err := os.Stat(path)
+	if err != nil || !before.Mode().IsRegular() || before.Size() == 0 {
+		return false
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return false
 	}
 	defer file.Close()
 	var last [1]byte
-	_, err = file.ReadAt(last[:], size-1)
-	return err == nil && last[0] == '\n'
+	if _, err := file.ReadAt(last[:], before.Size()-1); err != nil || last[0] == '\n' {
+		return false
+	}
+	// Linux shows another process's write page by page. Setting the mode waits for that write to end.
+	_ = file.Chmod(before.Mode()) // if it fails, the worst outcome is a blank line
+	after, err := file.Stat()
+	return err == nil && after.Size() == before.Size()
 }
 
 // inPlace reports whether the file still has its name, and refreshes its size.

@@ -187,6 +187,54 @@ func TestTornLineDoesNotSpoilTheNext(t *testing.T) {
 	}
 }
 
+// A blank line would stop a program that parses each line.
+func TestAnotherWritersUnfinishedWriteIsNoTornLine(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, FileName)
+	other, err := openAppender(dir, path)
+	must(t, err)
+	defer other.close()
+	var writing sync.WaitGroup
+	defer writing.Wait()
+	var finished atomic.Bool
+	writing.Go(func() {
+		defer finished.Store(true)
+		line := []byte(strings.Repeat("x", 4<<20) + "\n")
+		for range 16 {
+			if err := other.write(line); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+	for !finished.Load() {
+		a, err := openAppender(dir, path)
+		must(t, err)
+		if a.close(); a.torn {
+			t.Fatalf("the line is taken for torn at byte %d", a.size)
+		}
+	}
+}
+
+func TestLastDescriptorAddsNoBlankLine(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, FileName)
+	must(t, os.WriteFile(path, []byte("first\n"), 0o600))
+	lowestFree, err := syscall.Open(path, syscall.O_RDONLY, 0)
+	must(t, err)
+	must(t, syscall.Close(lowestFree))
+	var usual syscall.Rlimit
+	must(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &usual))
+	must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: uint64(lowestFree) + 1, Max: usual.Max}))
+	a, err := openAppender(dir, path)
+	must(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &usual))
+	must(t, err)
+	defer a.close()
+	must(t, a.write([]byte("second\n")))
+	if got := read(t, path); got != "first\nsecond\n" {
+		t.Errorf("the file holds %q", got)
+	}
+}
+
 func TestBlockedFileDelaysOnlyWrites(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		q, unblock := newQueue("audit log", "dir"), make(chan struct{})
