@@ -177,7 +177,10 @@ func (l *Ledger) checkSecret(v *violations, c *Call) {
 	secrets := secretPattern.FindAllString(c.Reply, -1)
 	// The successor of a killed daemon has no variables to give until `daemon start` is run again.
 	mayLack := !c.OK || c.Secret == "" || c.Transport != "stdio" && c.Transport != "unix" && l.during(c.Span, Kill)
-	if len(secrets) == 0 && !mayLack || slices.ContainsFunc(secrets, func(s string) bool { return s != c.Secret }) {
+	// Its bridge is closed meanwhile, so a command on the host takes the socket and brings its own.
+	viaSocket := c.Transport == "file_bridge" && l.during(c.Span, Kill)
+	foreign := func(s string) bool { return s != c.Secret && (!viaSocket || s != Secret(sessionOf(c.Token))) }
+	if len(secrets) == 0 && !mayLack || slices.ContainsFunc(secrets, foreign) {
 		v.add(OwnSecret, "%v has %s, and got %s", c, c.Secret, c.Reply)
 	}
 }

@@ -142,6 +142,15 @@ func TestCheckFindsAnotherCallersToken(t *testing.T) {
 		"none at a kill":   {kind: Kill, transport: "http", ran: true, audited: "success", change: got("")},
 		"another's, there": {kind: Kill, transport: "http", ran: true, audited: "success", change: got(Secret("b")), want: OwnSecret},
 	})
+	// A bridge's caller is meant to get the starter's token.
+	bridged := func(secret string) func(*Ledger, *Call) {
+		return func(l *Ledger, c *Call) { got(secret)(l, c); c.Secret = starterSecret }
+	}
+	checkStories(t, map[string]story{
+		"its own, by the socket at a kill": {kind: Kill, transport: "file_bridge", ran: true, audited: "success", change: bridged(Secret("a"))},
+		"its own, at a restart":            {kind: Restart, transport: "file_bridge", ran: true, audited: "success", change: bridged(Secret("a")), want: OwnSecret},
+		"another's, at a kill":             {kind: Kill, transport: "file_bridge", ran: true, audited: "success", change: bridged(Secret("b")), want: OwnSecret},
+	})
 }
 
 func TestOnlyADisturbanceThatACallFeltIsCounted(t *testing.T) {
