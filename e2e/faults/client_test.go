@@ -53,7 +53,13 @@ func TestFaultAnInterruptedCommandCancelsItsCall(t *testing.T) {
 		e.AwaitCalls("wait", i+1)
 		command.Signal(os.Interrupt)
 		expect.Equal(t, "the session's next call by "+c.Agent, c.Text("f__count", ""), "1")
-		expect.Equal(t, "audit", e.AuditedOutcomes(c.Agent), "cancelled success")
+		// A cancelled call frees its worker before it is recorded, so either line may come first.
+		harness.Eventually(t, "both calls are audited", func() bool { return len(e.AuditedCalls(c.Agent)) == 2 })
+		outcomes := map[string]string{}
+		for _, line := range e.AuditedCalls(c.Agent) {
+			outcomes[line.Tool] = line.Outcome
+		}
+		expect.Equal(t, "audit", outcomes, map[string]string{"wait": "cancelled", "count": "success"})
 	}
 }
 
