@@ -27,7 +27,9 @@ func (e *Env) Audit() []AuditLine {
 	e.t.Helper()
 	var lines []AuditLine
 	for _, path := range e.Find("audit.jsonl") {
-		lines = append(lines, readLines[AuditLine](e.t, path)...)
+		for line := range readLines(e.t, path) {
+			lines = append(lines, Decode[AuditLine](e.t, line))
+		}
 	}
 	return lines
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io/fs"
+	"iter"
 	"os"
 	"slices"
 	"testing"
@@ -12,18 +13,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// readLines decodes a file of JSON lines, leaving out a last line that is still being written.
-func readLines[T any](t testing.TB, path string) []T {
+// readLines returns a file's lines, leaving out a last one that is still being written.
+func readLines(t testing.TB, path string) iter.Seq[[]byte] {
 	t.Helper()
 	data, err := os.ReadFile(path)
 	if !errors.Is(err, fs.ErrNotExist) {
 		must(t, err)
 	}
-	var values []T
-	for line := range bytes.Lines(data[:bytes.LastIndexByte(data, '\n')+1]) {
-		values = append(values, Decode[T](t, string(line)))
-	}
-	return values
+	return bytes.Lines(data[:bytes.LastIndexByte(data, '\n')+1])
 }
 
 // Decode parses JSON text, such as a command's output, into a T. Failure is fatal.

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -60,7 +61,13 @@ type Ledger []Entry
 // Ledger reads the file at [Env.Path](name). It is empty if no server has started.
 func (e *Env) Ledger(name string) Ledger {
 	e.t.Helper()
-	return readLines[Entry](e.t, e.Path(name))
+	var ledger Ledger
+	for line := range readLines(e.t, e.Path(name)) {
+		// A server that is killed as it writes leaves part of an entry, and has not acted on it.
+		last := max(0, bytes.LastIndex(line, []byte(`{"pid":`)))
+		ledger = append(ledger, Decode[Entry](e.t, line[last:]))
+	}
+	return ledger
 }
 
 // Starts returns the pid of each server that started.

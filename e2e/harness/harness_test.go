@@ -164,3 +164,11 @@ func TestWithMetaKeepsOtherBytes(t *testing.T) {
 		}
 	}
 }
+
+func TestLedgerSkipsTheHalfEntryOfAKilledServer(t *testing.T) {
+	e := New(t)
+	e.WriteFile("ledger", `{"pid":1,"event":"message","line":"{\"{"pid":2,"event":"message","line":"{\"pid\":3}"}`+"\n")
+	if got := e.Ledger("ledger"); len(got) != 1 || got[0].PID != 2 || got[0].Line != `{"pid":3}` {
+		t.Errorf("the ledger is %+v", got)
+	}
+}
