@@ -30,9 +30,8 @@ type scanner struct {
 
 // nextPiece paces the reading of a large message.
 func (s *scanner) nextPiece() {
-	if s.pieceEnd = min(len(s.data), s.at+tuning.Piece); len(s.data) >= tuning.Large {
-		s.pacer.Step()
-	}
+	s.pieceEnd = min(len(s.data), s.at+tuning.Piece)
+	s.pacer.StepIfLarge(len(s.data))
 }
 
 // peek skips white space, and returns the next byte or 0.

@@ -18,9 +18,7 @@ func Pieces(text []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		var pacer Pacer
 		for piece := range slices.Chunk(text, Piece) {
-			if len(text) >= Large {
-				pacer.Step()
-			}
+			pacer.StepIfLarge(len(text))
 			if !yield(piece) {
 				return
 			}

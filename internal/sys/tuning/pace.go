@@ -37,6 +37,13 @@ type Pacer struct {
 	resumed time.Duration // counted from started
 }
 
+// StepIfLarge is Step for work on a message of that size, which is heavy only if the message is large.
+func (p *Pacer) StepIfLarge(size int) {
+	if size >= Large {
+		p.Step()
+	}
+}
+
 // Step is called between steps of the work. It pauses only while small calls are being made.
 func (p *Pacer) Step() {
 	now := time.Since(started)

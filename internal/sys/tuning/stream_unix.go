@@ -104,9 +104,8 @@ func (s *stream) Write(p []byte) (written int, failure error) {
 		for failure = nil; written < len(p) && (failure == nil || errors.Is(failure, syscall.EINTR)); {
 			var n int
 			n, failure = writev(fd, [][]byte{p[written:min(len(p), written+Piece)]})
-			if written += n; len(p) >= Large {
-				pacer.Step()
-			}
+			written += n
+			pacer.StepIfLarge(len(p))
 		}
 		return !errors.Is(failure, syscall.EAGAIN)
 	})
